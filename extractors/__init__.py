@@ -1,0 +1,1 @@
+"""Pixels and words to arrays: decoding, backbones, PCA, tokens and word vectors."""

@@ -1,0 +1,55 @@
+"""Settings of the stages that turn pixels and words into arrays."""
+
+from dataclasses import dataclass
+
+from extractors.backbones import BACKBONES
+from extractors.settings import Config, setting
+
+PRECISIONS = ("auto", "float32", "bf16")
+
+
+@dataclass(frozen=True)
+class DeviceConfig(Config):
+    device: str = setting("auto", "auto (CUDA if present), cpu, cuda or cuda:N", keyed=False)
+
+
+@dataclass(frozen=True)
+class DecodeConfig(Config):
+    decoder: str = setting("pyav", "Video decoder", choices=("pyav", "decord"))
+    fps: float = setting(0.0, "Frames a second to sample; 0 takes every frame", high=1000)
+    keep_frames: bool = setting(False, "Also store the resized frames, for extraction to read", keyed=False)
+
+
+@dataclass(frozen=True)
+class BackboneConfig(Config):
+    backbone: str = setting("c3d", "Network that turns clips into features", choices=tuple(BACKBONES))
+    weights: str = setting("default", "default (downloaded once), random, or a checkpoint file", keyed=False)
+
+
+@dataclass(frozen=True)
+class ExtractConfig(Config):
+    layer: str = setting("fc6", "C3D layer to keep", choices=("fc6", "fc7"))
+    clip_length: int = setting(16, "Frames in a clip", low=1, high=256)
+    stride: int = setting(0, "Frames from the start of one clip to the next; 0 is the clip length")
+    precision: str = setting(
+        "auto", "Arithmetic of extraction; auto is bf16 where the hardware has it", choices=PRECISIONS
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "stride", self.stride or self.clip_length)
+
+
+@dataclass(frozen=True)
+class ImportConfig(Config):
+    feature_rate: float = setting(0.0, "Rows a second in ready features; 0 spreads them over the duration")
+
+
+@dataclass(frozen=True)
+class PCAConfig(Config):
+    pca_dim: int = setting(500, "Dimensions kept by PCA; 0 turns it off")
+
+
+@dataclass(frozen=True)
+class TextConfig(Config):
+    glove: str = setting("glove-wiki-gigaword-300", "Word vectors: a file, or gensim's name", keyed=False)

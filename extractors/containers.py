@@ -1,0 +1,61 @@
+"""Tells a cut-off video file from the sizes in its headers. FFmpeg reads many of them to a silent end."""
+
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+from extractors.errors import InputError
+
+_MATROSKA = b"\x1a\x45\xdf\xa3"
+_BOXES = {b"ftyp", b"moov", b"mdat", b"moof", b"free", b"skip", b"wide", b"sidx", b"styp", b"uuid", b"meta"}
+
+
+def check_whole(path: Path) -> None:
+    size = path.stat().st_size
+    if not size:
+        raise InputError(f"{path}: the file is empty")
+    with path.open("rb") as file:
+        head = file.read(8)
+        file.seek(0)
+        if head.startswith(b"RIFF"):
+            declared = _riff_end(file)
+        elif head.startswith(_MATROSKA):
+            declared = _matroska_end(file)
+        else:
+            declared = _mp4_end(file)
+    if declared > size:
+        raise InputError(f"{path}: the file is truncated ({size:,} bytes, of at least {declared:,})")
+
+
+def _riff_end(file: BinaryIO) -> int:
+    end = 0
+    while file.read(4) == b"RIFF" and (size := int.from_bytes(file.read(4), "little")) != 0xFFFFFFFF:
+        end = file.tell() + size
+        file.seek(end + size % 2)
+    return end
+
+
+def _mp4_end(file: BinaryIO) -> int:
+    end = 0
+    while (head := file.read(16))[4:8] in _BOXES:
+        size = int.from_bytes(head[:4])
+        size = int.from_bytes(head[8:]) if size == 1 else size
+        if size < 8:  # 0 means "to the end of the file"
+            break
+        end += size
+        file.seek(min(end, 1 << 40))
+    return end
+
+
+def _matroska_end(file: BinaryIO) -> int:
+    for _ in ("header", "segment"):
+        file.seek(4, os.SEEK_CUR)
+        first = file.read(1)
+        width = 9 - int.from_bytes(first).bit_length()  # the leading zeros give the number's length
+        unknown = (1 << 7 * width) - 1  # what a live recording writes
+        size = int.from_bytes(first + file.read(width - 1)) & unknown
+        if size == unknown or width > 8:
+            return 0
+        end = file.tell() + size
+        file.seek(min(end, 1 << 40))
+    return end

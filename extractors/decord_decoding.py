@@ -1,0 +1,44 @@
+"""Reading frames with decord, to match features that were made with it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from torchvision.transforms.v2.functional import resize
+
+from extractors.errors import InputError, blaming
+from extractors.geometry import Geometry
+from extractors.timeline import Timeline
+
+
+def read_frames(
+    path: Path, timeline: Timeline, wanted: np.ndarray, geometry: Geometry
+) -> Iterator[np.ndarray]:
+    """As `decoding.read_frames`, but resized as decord's users do: full-size RGB, plain bilinear."""
+    with blaming("--decoder decord", "needs the extra: pip install '.[decord]'", ImportError):
+        import decord  # after torch: some builds crash in the other order
+
+    copies = np.bincount(wanted)
+    with blaming(path, "decord cannot read it; use --decoder pyav", decord.DECORDError, RuntimeError):
+        reader = decord.VideoReader(str(path.absolute()), num_threads=1)
+        _check_agreement(path, timeline, reader.get_frame_timestamp(range(len(reader)))[:, 0])
+        for count in copies:
+            frame = reader.next()
+            if count:
+                pixels = torch.from_numpy(frame.asnumpy()).permute(2, 0, 1)
+                width, height = geometry.resized(pixels.shape[2], pixels.shape[1])
+                small = resize(pixels, [height, width], antialias=False).permute(1, 2, 0).numpy()
+                yield from [geometry.cropped(small)] * count
+
+
+def _check_agreement(path: Path, timeline: Timeline, times: np.ndarray) -> None:
+    if timeline.container in ("mpegts", "mpeg"):  # count and times look right, but the pictures are not
+        problem = "it skips the first frames of MPEG transport and program streams"
+    elif len(times) != len(timeline.times):
+        problem = f"it counts {len(times)} frames, not {len(timeline.times)}"
+    elif (error := np.abs(times - times[0] - timeline.times).max()) > timeline.duration / len(times) / 4:
+        problem = f"its frame times are off by up to {error:.3g} s"
+    else:
+        return
+    raise InputError(f"{path}: decord disagrees with the video's timeline: {problem}; use --decoder pyav")

@@ -1,0 +1,126 @@
+"""Runs a backbone over many videos, with batches that span them and decoding that overlaps the network."""
+
+import os
+import queue
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from extractors.backbones.base import Backbone
+from extractors.errors import InputError
+from extractors.features import ClipFeatures
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One video's clips."""
+
+    name: str
+    positions: np.ndarray  # [T, clip length], among the video's sampled frames
+    times: np.ndarray  # [T, 2]
+    duration: float
+    read: Callable[[np.ndarray], Iterator[np.ndarray]]  # the frames at these rising positions
+
+    def clips(self) -> Iterator[np.ndarray]:
+        """[clip length, H, W, 3] each. A frame is read once, and held only while a clip needs it."""
+        needed = np.unique(self.positions)
+        frames, held = zip(needed, self.read(needed), strict=True), dict[int, np.ndarray]()
+        for positions in self.positions:
+            held = {position: frame for position, frame in held.items() if position >= positions[0]}
+            while positions[-1] not in held:
+                position, frame = next(frames)
+                held[position] = frame
+            yield np.stack([held[position] for position in positions])
+        next(frames, None)  # lets the reader finish, and report a bad ending
+
+
+def extract(
+    backbone: Backbone, jobs: Iterable[Job], device: torch.device, advance: Callable[[int], Any]
+) -> Iterator[tuple[Job, ClipFeatures | InputError]]:
+    """Each job's features as they are finished, or why there are none. `advance` is told of clips done."""
+    on_gpu = device.type == "cuda"
+    size, readers = (
+        (32, max(1, min(8, (os.cpu_count() or 1) - 1))) if on_gpu else (8, 1 + torch.get_num_threads() // 16)
+    )
+    batch: torch.Tensor | None = None
+    owners: list[Job] = []
+    rows: dict[Job, list[np.ndarray]] = defaultdict(list)
+    ended: list[tuple[Job, InputError | None]] = []
+
+    def flush() -> Iterator[tuple[Job, ClipFeatures | InputError]]:
+        if batch is not None and owners:
+            # Always the whole buffer: one shape means one kernel, so no feature depends on its batch.
+            with torch.inference_mode():
+                values = backbone(batch.to(device, non_blocking=True), len(owners)).cpu().numpy()
+            for owner, row in zip(owners, values):
+                rows[owner].append(row)
+            advance(len(owners))
+        for job, error in ended:
+            done = rows.pop(job, [])
+            yield job, error or ClipFeatures(np.stack(done), job.times, job.duration)
+        owners.clear()
+        ended.clear()
+
+    with closing(_read_ahead(jobs, readers, 2 * size)) as stream:
+        for job, item in stream:
+            if not isinstance(item, np.ndarray):
+                ended.append((job, item))
+                continue
+            if batch is None:
+                batch = torch.zeros((size, *item.shape), dtype=torch.uint8, pin_memory=on_gpu)
+            batch.numpy()[len(owners)] = item
+            owners.append(job)
+            if len(owners) == size:
+                yield from flush()
+    yield from flush()
+
+
+def _read_ahead(
+    jobs: Iterable[Job], readers: int, depth: int
+) -> Generator[tuple[Job, np.ndarray | InputError | None], None, None]:
+    """Clips from threads that each decode one video at a time. A job ends with None, or with its error."""
+    ready: queue.Queue[Any] = queue.Queue(depth)
+    waiting, turn, stop = iter(jobs), threading.Lock(), threading.Event()
+
+    def take() -> Job | None:
+        with turn:
+            return None if stop.is_set() else next(waiting, None)
+
+    def read(job: Job) -> None:
+        try:
+            for clip in job.clips():
+                if stop.is_set():
+                    return
+                ready.put((job, clip))
+            ready.put((job, None))
+        except InputError as error:
+            ready.put((job, error))
+
+    def work() -> None:
+        try:
+            while job := take():
+                read(job)
+            ready.put(None)
+        except BaseException as error:
+            ready.put(error)
+
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(readers)]
+    for thread in threads:
+        thread.start()
+    try:
+        for _ in threads:
+            while (item := ready.get()) is not None:
+                if isinstance(item, BaseException):
+                    raise item
+                yield item
+    finally:
+        stop.set()
+        while any(thread.is_alive() for thread in threads):  # no open container may outlive us into a fork
+            with suppress(queue.Empty):
+                ready.get(timeout=0.01)

@@ -1,0 +1,24 @@
+"""The error that users are meant to read."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+
+class InputError(Exception):
+    """Something that the user can mend. Commands print its message without a traceback."""
+
+
+@contextmanager
+def blaming(source: object, problem: str, *causes: type[BaseException]) -> Iterator[None]:
+    """Turn a library's own exceptions into an error that names the file."""
+    try:
+        yield
+    except causes as error:
+        detail = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InputError(f"{source}: {problem} ({detail})") from error
+
+
+def some(names: Sequence[object], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    shown = ", ".join(str(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

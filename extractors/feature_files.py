@@ -1,0 +1,66 @@
+"""Ready features in the public layouts: one HDF5 file, or a .npy or .npz for each video."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from extractors.errors import InputError, blaming
+
+HDF5_SUFFIXES = (".h5", ".hdf5")
+ARRAY_SUFFIXES = (".npy", ".npz")
+_ARRAY_NAMES = ("c3d_features", "features")
+
+
+@contextmanager
+def _open_hdf5(path: Path) -> Iterator[h5py.File]:
+    with blaming(path, "cannot be read as HDF5", OSError), h5py.File(path, "r") as file:
+        yield file
+
+
+def list_entries(path: Path) -> list[str]:
+    with _open_hdf5(path) as file:
+        return list(file)
+
+
+def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
+    """One video's [T, D] rows, and whether their file is marked `simulated`. `entry` is for HDF5."""
+    if path.suffix.lower() in HDF5_SUFFIXES:
+        where = f"{path}: {entry}"
+        with _open_hdf5(path) as file:
+            item = file[entry]
+            rows = (item if isinstance(item, h5py.Dataset) else item[_choose(where, list(item))])[()]
+            simulated = bool(file.attrs.get("simulated", False))
+    else:
+        where, simulated = str(path), False
+        with blaming(
+            path, "cannot be read as a NumPy array", OSError, ValueError, EOFError, zipfile.BadZipFile
+        ):
+            rows = np.load(path, allow_pickle=False)
+            if not isinstance(rows, np.ndarray):
+                with rows as archive:
+                    simulated = bool(archive.get("simulated", False))
+                    rows = archive[_choose(where, [name for name in archive if name != "simulated"])]
+    rows = np.asarray(rows)
+    if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "fiu":
+        raise InputError(
+            f"{where}: features must be numbers of shape [clips, width], not {rows.dtype} {rows.shape}"
+        )
+    if rows.dtype != np.float16:
+        with np.errstate(over="ignore"):
+            rows = rows.astype(np.float32, copy=False)
+    if not np.isfinite(rows).all():
+        raise InputError(f"{where}: the features hold NaN or infinite values")
+    return rows, simulated
+
+
+def _choose(where: str, names: list[str]) -> str:
+    chosen = names if len(names) == 1 else [name for name in _ARRAY_NAMES if name in names]
+    if not chosen:
+        raise InputError(
+            f"{where}: expected one array, or one named {' or '.join(_ARRAY_NAMES)}; found {names}"
+        )
+    return chosen[0]

@@ -1,0 +1,35 @@
+"""A video as a sequence of feature vectors."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class ClipFeatures:
+    values: np.ndarray  # [T, D]
+    times: np.ndarray  # [T, 2]: start and end of each clip, in seconds
+    duration: float  # seconds
+
+    def __post_init__(self) -> None:
+        if self.values.ndim != 2 or self.times.shape != (len(self.values), 2) or not self.duration > 0:
+            raise ValueError(f"values {self.values.shape}, times {self.times.shape}, {self.duration} s")
+
+    @classmethod
+    def evenly(cls, values: np.ndarray, duration: float, rate: float = 0) -> Self:
+        """Rows at `rate` a second, or spread over the duration when there is no rate."""
+        edges = np.arange(len(values) + 1) / (rate or len(values) / duration)
+        return cls(values, np.stack([edges[:-1], edges[1:]], axis=1), duration)
+
+    def stretched(self, duration: float) -> Self:
+        return replace(self, times=self.times * (duration / self.duration), duration=duration)
+
+    def pooled(self, length: int) -> Self:
+        """At most `length` clips: the means of even runs of neighbours."""
+        if len(self.values) <= length:
+            return self
+        edges = np.arange(length + 1) * len(self.values) // length
+        sums = np.stack([run.sum(axis=0, dtype=np.float32) for run in np.split(self.values, edges[1:-1])])
+        times = np.stack([self.times[edges[:-1], 0], self.times[edges[1:] - 1, 1]], axis=1)
+        return replace(self, values=sums / np.diff(edges).astype(np.float32)[:, None], times=times)

@@ -1,0 +1,25 @@
+"""How a frame is brought to a network's input size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Resize the upright frame, then crop a square from its centre."""
+
+    short_side: int
+    crop: int
+    fixed_width: int = 0  # if set, every frame becomes fixed_width x short_side, whatever its shape
+
+    def resized(self, width: int, height: int) -> tuple[int, int]:
+        if self.fixed_width:
+            return self.fixed_width, self.short_side
+        scale = self.short_side / min(width, height)
+        return int(width * scale + 0.5), int(height * scale + 0.5)
+
+    def cropped(self, frame: np.ndarray) -> np.ndarray:
+        """[H, W, 3] to [crop, crop, 3]."""
+        top, left = ((side - self.crop) // 2 for side in frame.shape[:2])
+        return frame[top : top + self.crop, left : left + self.crop]

@@ -1,0 +1,19 @@
+"""Progress bars and notes, on standard error so that results can be piped."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress_bar(title: str, total: int | None, unit: str, quiet: bool = False) -> "tqdm[Any]":
+    # A log file gets a line now and then, not ten a second.
+    interval = 0.2 if sys.stderr.isatty() else 15
+    hidden = quiet or total == 0
+    return tqdm(
+        desc=title, total=total, unit=unit, unit_scale=unit == "B", mininterval=interval, disable=hidden
+    )
+
+
+def tell(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)

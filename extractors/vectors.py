@@ -1,0 +1,140 @@
+"""Word vectors: read from the formats they are published in, and looked up through gensim."""
+
+import contextlib
+import gzip
+import io
+import itertools
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from extractors.errors import InputError, blaming
+from extractors.progress import progress_bar
+
+GENSIM_NAMES = (
+    *(f"glove-wiki-gigaword-{width}" for width in (50, 100, 200, 300)),
+    *(f"glove-twitter-{width}" for width in (25, 50, 100, 200)),
+    "word2vec-google-news-300",
+    "fasttext-wiki-news-subwords-300",
+)
+_BLOCK_LINES = 20_000
+_UNREADABLE = (OSError, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error)
+
+
+def download_vectors(name: str) -> Path:
+    """The file behind one of gensim's names, fetched and checked by gensim if it is not there yet."""
+    from gensim import downloader
+
+    path = Path(downloader.BASE_DIR, name, f"{name}.gz")
+    if path.exists():  # gensim would go online even so
+        return path
+    downloader.logger.disabled = True  # it logs a traceback when offline
+    problem = "cannot be downloaded; get a file from https://nlp.stanford.edu/projects/glove/ for --glove"
+    with blaming(name, problem, Exception), contextlib.redirect_stdout(sys.stderr):  # gensim raises Exception
+        return Path(downloader.load(name, return_path=True))
+
+
+def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
+    """Words and their [N, E] float32 vectors, from GloVe or word2vec text, or word2vec binary."""
+    if ".bin" in path.suffixes[-2:] or path.stem == "word2vec-google-news-300":
+        from gensim.models import KeyedVectors
+
+        with blaming(path, "cannot be read as binary word2vec", ValueError, *_UNREADABLE):
+            keyed = KeyedVectors.load_word2vec_format(str(path.absolute()), binary=True)
+        return keyed.index_to_key, keyed.vectors
+    with blaming(path, "cannot be read as word vectors", *_UNREADABLE), _open_text(path) as lines:
+        return _parse(path, lines)
+
+
+def keyed_vectors(words: list[str], vectors: np.ndarray) -> Any:
+    """gensim's KeyedVectors over `vectors`, which is not copied and may be mapped."""
+    from gensim.models import KeyedVectors
+
+    keyed = KeyedVectors(vectors.shape[1])
+    keyed.vectors, keyed.index_to_key = vectors, words
+    keyed.key_to_index = dict(zip(reversed(words), range(len(words) - 1, -1, -1)))  # of twins, the first
+    return keyed
+
+
+def look_up(keyed: Any, tokens: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """[N, E] vectors, zero for an unknown token, and which are known. Lower case is tried first."""
+    rows = np.array([keyed.get_index(t.lower(), keyed.get_index(t, -1)) for t in tokens], dtype=np.int64)
+    return np.where(rows[:, None] >= 0, keyed.vectors[rows], np.float32(0)), rows >= 0
+
+
+@contextlib.contextmanager
+def _open_text(path: Path) -> Iterator[IO[str]]:
+    with contextlib.ExitStack() as stack:
+        raw: Any
+        if path.suffix.lower() == ".zip":
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            raw = archive.open(_member(path, archive.namelist()))
+        else:
+            raw = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
+        yield stack.enter_context(io.TextIOWrapper(raw, encoding="utf-8-sig"))
+
+
+def _member(path: Path, names: list[str]) -> str:
+    """The only file, or the 300-wide one of Stanford's glove.6B.zip."""
+    names = [name for name in names if not name.endswith("/") and not name.startswith("__MACOSX/")]
+    chosen = names if len(names) == 1 else [name for name in names if ".300d." in name]
+    if len(chosen) != 1:
+        raise InputError(f"{path}: holds {', '.join(names) or 'no file'}; unpack it, and pass one to --glove")
+    return chosen[0]
+
+
+def _parse(path: Path, lines: Iterable[str]) -> tuple[list[str], np.ndarray]:
+    # Only ASCII blanks separate: some tokens are, or hold, other kinds of space.
+    stripped = (line.replace("\t", " ").rstrip(" \n") for line in lines)
+    rows: Iterator[tuple[int, str]] = ((number, line) for number, line in enumerate(stripped, 1) if line)
+    first = next(rows, (1, ""))
+    head, promised = first[1].split(" "), None
+    if len(head) == 2 and all(field.isdecimal() for field in head):  # word2vec's header
+        promised, width = map(int, head)
+    else:
+        width, rows = len(head) - 1, itertools.chain([first], rows)
+    words: list[str] = []
+    blocks = []
+    with progress_bar("Word vectors", promised, "word") as bar:
+        while width and (block := list(itertools.islice(rows, _BLOCK_LINES))):
+            names, numbers = zip(*(_split(path, number, line, width) for number, line in block))
+            words += names
+            blocks.append(_numbers(path, [number for number, _ in block], numbers))
+            bar.update(len(block))
+    if not words:
+        raise InputError(f"{path}: holds no word vectors; each line should be a word and its numbers")
+    if promised not in (None, len(words)):
+        raise InputError(f"{path}: its header promises {promised:,} words, but it has {len(words):,}")
+    return words, np.concatenate(blocks)
+
+
+def _split(path: Path, number: int, line: str, width: int) -> tuple[str, str]:
+    """The word and its numbers. GloVe 840B has words with spaces, such as ". . ."."""
+    extra = line.count(" ") - width
+    *parts, numbers = line.split(" ", max(extra, 0) + 1)
+    if extra < 0 or (extra and _is_number(parts[-1]) and "." in parts[-1]):
+        raise InputError(f"{path}, line {number}: {width + extra} numbers, where the first line has {width}")
+    return " ".join(parts), numbers
+
+
+def _numbers(path: Path, line_numbers: list[int], rows: Sequence[str]) -> np.ndarray:
+    with contextlib.suppress(ValueError):
+        values = np.loadtxt(rows, np.float32, delimiter=" ", comments=None, ndmin=2)
+        if np.isfinite(values).all():
+            return values
+    if len(rows) == 1:
+        raise InputError(f"{path}, line {line_numbers[0]}: expected a word and then finite numbers")
+    return np.concatenate([_numbers(path, [number], [row]) for number, row in zip(line_numbers, rows)])
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGES = ["extractors", "grounding", "pipeline", "tasks"]
+
+setup(
+    name="paraground",
+    version="0.1.0",
+    description="Video paragraph grounding: find when each sentence of a paragraph happens",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11,<3.14",
+    packages=find_packages(include=[*PACKAGES, *(f"{name}.*" for name in PACKAGES)]),
+    install_requires=[
+        "av>=18",
+        "filelock>=3.13",
+        "gensim>=4.4",
+        "h5py>=3.11",
+        "luigi>=3.8,<4",
+        "numpy>=2",
+        "requests>=2.31",
+        "safetensors>=0.4",
+        "scipy>=1.13",
+        "spacy>=3.8",
+        "tensorboard>=2.17",
+        "torch>=2.11",
+        "torchvision>=0.26",
+        "tqdm>=4.66",
+    ],
+    extras_require={
+        "decord": ["decord==0.6.0; platform_machine in 'x86_64 AMD64'"],
+        "test": ["hypothesis", "pytest"],
+        "lint": ["import-linter", "mypy", "ruff", "types-requests", "types-tqdm"],
+    },
+    entry_points={"console_scripts": ["paraground = pipeline.cli:main"]},
+)
