@@ -1,0 +1,1 @@
+"""Arrays to spans: methods, the trainer, metrics and baselines."""

@@ -1,0 +1,67 @@
+"""Examples, and padded batches of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from extractors.features import ClipFeatures
+
+
+@dataclass(frozen=True)
+class Example:
+    """One paragraph on one video, as arrays."""
+
+    video: str
+    clips: ClipFeatures
+    words: tuple[np.ndarray, ...]  # for each sentence, [words, E]
+    spans: np.ndarray  # [K, 2] seconds; NaN where a sentence has no times
+
+
+@dataclass(frozen=True)
+class Batch:
+    """B paragraphs of at most K sentences, S sentences in all. Masks are true where valid."""
+
+    clips: Tensor  # [B, T, D]
+    clip_times: Tensor  # [B, T, 2] seconds
+    clip_mask: Tensor  # [B, T]
+    durations: Tensor  # [B] seconds
+    videos: Tensor  # [B]: equal for paragraphs of one video
+    words: Tensor  # [S, W, E], in the order of `sentence_mask`'s true entries
+    word_mask: Tensor  # [S, W]
+    sentence_mask: Tensor  # [B, K]
+    spans: Tensor  # [B, K, 2] seconds; zero where there is no label
+    span_mask: Tensor  # [B, K]
+
+    @classmethod
+    def collate(cls, examples: Sequence[Example]) -> Self:
+        clips, clip_mask = _pad([example.clips.values for example in examples])
+        words, word_mask = _pad([words for example in examples for words in example.words])
+        spans, sentence_mask = _pad([example.spans for example in examples])
+        videos = [example.video for example in examples]
+        return cls(
+            clips=clips,
+            clip_times=_pad([example.clips.times for example in examples])[0],
+            clip_mask=clip_mask,
+            durations=torch.tensor([example.clips.duration for example in examples], dtype=torch.float32),
+            videos=torch.tensor([videos.index(video) for video in videos]),
+            words=words,
+            word_mask=word_mask,
+            sentence_mask=sentence_mask,
+            spans=spans.nan_to_num(),
+            span_mask=sentence_mask & ~spans[..., 0].isnan(),
+        )
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(*(getattr(self, f.name).to(device, non_blocking=True) for f in fields(self)))
+
+
+def _pad(arrays: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+    lengths = np.array([len(array) for array in arrays])
+    padded = np.zeros((len(arrays), lengths.max(), arrays[0].shape[1]), np.float32)
+    for row, array in zip(padded, arrays):
+        row[: len(array)] = array
+    return torch.from_numpy(padded), torch.from_numpy(np.arange(lengths.max()) < lengths[:, None])

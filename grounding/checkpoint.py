@@ -1,0 +1,47 @@
+"""Nested training state in one safetensors file, so that loading it runs no code."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from extractors.atomic import writing
+from extractors.errors import blaming
+
+
+def save_state(path: Path, state: Any) -> None:
+    """`state` is tensors and JSON values, in lists and in dicts with string or integer keys."""
+    tensors: dict[str, torch.Tensor] = {}
+
+    def flatten(value: Any, name: str) -> Any:
+        if isinstance(value, torch.Tensor):
+            tensors[name] = value.detach().to("cpu", copy=True).contiguous()
+            return {"tensor": name}
+        if isinstance(value, dict):
+            return {"items": [[key, flatten(item, f"{name}/{key}")] for key, item in value.items()]}
+        if isinstance(value, list | tuple):
+            return [flatten(item, f"{name}/{i}") for i, item in enumerate(value)]
+        return value
+
+    tree = json.dumps(flatten(state, ""))
+    with writing(path) as aside:
+        aside.write_bytes(save(tensors, {"format": "1", "tree": tree}))
+
+
+def load_state(path: Path) -> Any:
+    problem = "is damaged; delete it to train again"
+    with blaming(path, problem, SafetensorError), safe_open(path, "pt") as file:
+
+        def build(node: Any) -> Any:
+            if isinstance(node, list):
+                return [build(item) for item in node]
+            if not isinstance(node, dict):
+                return node
+            if "tensor" in node:
+                return file.get_tensor(node["tensor"]).clone()
+            return {key: build(item) for key, item in node["items"]}
+
+        return build(json.loads(file.metadata()["tree"]))

@@ -1,0 +1,117 @@
+"""Transformer parts. Masks are true where valid."""
+
+import math
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def sinusoids(positions: Tensor, width: int, cycles: float) -> Tensor:
+    """[..., width] waves that make from a quarter of a cycle to `cycles` as a position goes from 0 to 1."""
+    rates = torch.logspace(-2, math.log2(cycles), width // 2, base=2, device=positions.device)
+    angles = 2 * math.pi * positions[..., None] * rates
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """[B, N, D] to [B, D]."""
+    return (values * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+def scatter(rows: Tensor, mask: Tensor) -> Tensor:
+    """The inverse of `padded[mask]`."""
+    padded = rows.new_zeros(*mask.shape, rows.shape[-1])
+    padded[mask] = rows
+    return padded
+
+
+def dropout(values: Tensor, rate: float, training: bool = True) -> Tensor:
+    """As `F.dropout`, whose Bernoulli draws take three times as long on a CPU."""
+    if not training or not rate or values.is_cuda:
+        return F.dropout(values, rate, training)
+    return values * torch.rand_like(values, dtype=torch.float32).ge_(rate).div_(1 - rate).to(values.dtype)
+
+
+class Memory(NamedTuple):
+    """What N queries attend to."""
+
+    values: Tensor  # [B, M, D]
+    mask: Tensor  # [B, M]
+    bias: Tensor | None = None  # [B, N, M], added to every head's scores
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query, self.key_value = nn.Linear(width, width), nn.Linear(width, 2 * width)
+        self.out = nn.Linear(width, width)
+
+    def forward(self, queries: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
+        """[B, N, D] attending to [B, M, D] under a [B, M] mask."""
+        q, k, v = self._heads(queries, memory)
+        return self._merge(F.scaled_dot_product_attention(q, k, v, mask[:, None, None]))
+
+    def with_logits(self, queries: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        """As `forward`, and the [B, heads, N, M] scores before the softmax."""
+        q, k, v = self._heads(queries, memory.values)
+        logits = (q @ k.mT).float() / math.sqrt(q.shape[-1])
+        if memory.bias is not None:
+            logits = logits + memory.bias[:, None]
+        logits = logits.masked_fill(~memory.mask[:, None, None], -torch.inf)
+        return self._merge(logits.softmax(-1).to(v.dtype) @ v), logits
+
+    def _heads(self, queries: Tensor, memory: Tensor) -> list[Tensor]:
+        parts = self.query(queries), *self.key_value(memory).chunk(2, dim=-1)
+        return [part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts]
+
+    def _merge(self, attended: Tensor) -> Tensor:
+        return self.out(attended.transpose(1, 2).flatten(2))
+
+
+class EncoderLayer(nn.Module):
+    """Self-attention and a feed-forward network, each after a layer norm."""
+
+    def __init__(self, width: int, heads: int, feedforward: int, dropout_rate: float) -> None:
+        super().__init__()
+        self.dropout_rate = dropout_rate
+        self.norm, self.attention = nn.LayerNorm(width), Attention(width, heads)
+        self.feedforward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, feedforward), nn.ReLU(), nn.Linear(feedforward, width)
+        )
+
+    def as_identity(self) -> Self:
+        """Start as a layer that changes nothing."""
+        for branch in (self.attention.out, self.feedforward[-1]):
+            for weight in branch.parameters():
+                nn.init.zeros_(weight)
+        return self
+
+    def add(self, x: Tensor, update: Tensor) -> Tensor:
+        return x + dropout(update, self.dropout_rate, self.training)
+
+    def attend(self, x: Tensor, mask: Tensor) -> Tensor:
+        normed = self.norm(x)
+        return self.add(x, self.attention(normed, normed, mask))
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        x = self.attend(x, mask)
+        return self.add(x, self.feedforward(x))
+
+
+class DecoderLayer(nn.Module):
+    """An encoder layer with cross-attention between its two halves."""
+
+    def __init__(self, width: int, heads: int, feedforward: int, dropout_rate: float) -> None:
+        super().__init__()
+        self.own = EncoderLayer(width, heads, feedforward, dropout_rate)
+        self.norm, self.cross = nn.LayerNorm(width), Attention(width, heads)
+
+    def forward(self, x: Tensor, mask: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        """The new queries, and the cross-attention's logits."""
+        x = self.own.attend(x, mask)
+        update, logits = self.cross.with_logits(self.norm(x), memory)
+        x = self.own.add(x, update)
+        return self.own.add(x, self.own.feedforward(x)), logits

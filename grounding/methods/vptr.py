@@ -1,0 +1,77 @@
+"""VPTR: the supervised base model of Jiang et al., CVPR 2022."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from extractors.features import ClipFeatures
+from grounding.augment import crop, sample_sentences
+from grounding.batch import Batch, Example
+from grounding.config import VPTRConfig
+from grounding.methods import vptr_losses
+from grounding.methods.base import Method
+from grounding.methods.vptr_network import Network, Output, clip_centres
+
+
+class VPTR(Method):
+    config: VPTRConfig
+    feature_mean: Tensor
+    feature_scale: Tensor
+
+    def __init__(self, config: VPTRConfig, feature_dim: int, word_dim: int) -> None:
+        super().__init__(config, feature_dim, word_dim)
+        self.network = Network(config, feature_dim, word_dim)
+        self.register_buffer("feature_mean", torch.zeros(feature_dim))
+        self.register_buffer("feature_scale", torch.ones(()))
+
+    def condense(self, clips: ClipFeatures) -> ClipFeatures:
+        return clips.pooled(self.config.video_length)
+
+    def calibrate(self, videos: Iterable[ClipFeatures]) -> None:
+        moments = [(c.values.mean(0, np.float64), c.values.var(0, np.float64).mean()) for c in videos]
+        means, variances = map(np.array, zip(*moments))
+        self.feature_mean.copy_(torch.from_numpy(means.mean(0)))
+        self.feature_scale.fill_(np.sqrt(variances.mean() + means.var(0).mean()) or 1.0)
+
+    def sample(self, example: Example, rng: np.random.Generator) -> Example:
+        most = min(self.config.sample_sentences, len(example.words))
+        count = int(rng.integers(1, most + 1)) if rng.random() < self.config.subset_rate else most
+        return sample_sentences(example, count, rng)
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        whole = F.pad(batch.durations[:, None, None], (1, 0))  # a sentence without times could be anywhere
+        batch, _ = crop(batch, torch.where(batch.span_mask[..., None], batch.spans, whole), self.config.crop)
+        return self.base_losses(self.network(self.prepare(batch)), batch)
+
+    def predict(self, batch: Batch) -> Tensor:
+        return self.seconds(self.network(self.prepare(batch)), batch)
+
+    def prepare(self, batch: Batch) -> Batch:
+        """Standardised clips, and sentences cut to their first words."""
+        clips = (batch.clips - self.feature_mean) / self.feature_scale * batch.clip_mask[..., None]
+        most = self.config.max_words
+        return replace(batch, clips=clips, words=batch.words[:, :most], word_mask=batch.word_mask[:, :most])
+
+    def base_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
+        """The supervised and contrastive terms of equation 7."""
+        config, labeled = self.config, batch.span_mask
+        row = labeled.nonzero()[:, 0]
+        spans, truth = output.spans[labeled], batch.spans[labeled] / batch.durations[row, None]
+        inside = vptr_losses.clips_inside(clip_centres(batch)[row], batch.clip_mask[row], truth)
+        attention = vptr_losses.attention_loss(output.attention[labeled], inside)
+        negative = batch.videos[:, None] != batch.videos  # two paragraphs of one video are no negative pair
+        contrastive = vptr_losses.contrastive_loss(output.video, output.paragraph, negative, config.margin)
+        return {
+            "l1": config.alpha * vptr_losses.l1_loss(spans, truth),
+            "giou": config.alpha * vptr_losses.giou_loss(spans, truth),
+            "attention": config.alpha * config.attention_weight * attention,
+            "contrastive": config.beta * contrastive,
+        }
+
+    @staticmethod
+    def seconds(output: Output, batch: Batch) -> Tensor:
+        return (output.spans.clamp(0, 1) * batch.durations[:, None, None])[:, :, None]

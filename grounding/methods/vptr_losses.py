@@ -1,0 +1,47 @@
+"""The losses of VPTR and SVPTR. Equation numbers are those of Jiang et al., CVPR 2022.
+
+Spans are [N, 2] starts and ends, as fractions of the video.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def contrastive_loss(videos: Tensor, paragraphs: Tensor, negative: Tensor, margin: float) -> Tensor:
+    """Equation 3, divided by the number of negative pairs. Embeddings are [B, D]; `negative` is [B, B]."""
+    similarity = F.normalize(videos, dim=-1) @ F.normalize(paragraphs, dim=-1).T  # [video, paragraph]
+    similarity = similarity.float()
+    positive = similarity.diagonal()
+    wrong_paragraph = F.relu(margin + similarity - positive[:, None])
+    wrong_video = F.relu(margin + similarity - positive[None, :])
+    return ((wrong_paragraph + wrong_video) * negative).sum() / negative.sum().clamp(min=1)
+
+
+def consistency_loss(student: Tensor, teacher: Tensor) -> Tensor:
+    """Equation 6."""
+    return (student - teacher).square().sum(-1).mean()
+
+
+def l1_loss(spans: Tensor, truth: Tensor) -> Tensor:
+    """Equation 8, first term."""
+    return (spans - truth).abs().sum(-1).mean()
+
+
+def giou_loss(spans: Tensor, truth: Tensor) -> Tensor:
+    """Equation 8, second term. On a line, GIoU is the signed overlap over the enclosing span."""
+    overlap = torch.minimum(spans[:, 1], truth[:, 1]) - torch.maximum(spans[:, 0], truth[:, 0])
+    hull = torch.maximum(spans[:, 1], truth[:, 1]) - torch.minimum(spans[:, 0], truth[:, 0])
+    return (1 - overlap / hull.clamp(min=1e-8)).mean()
+
+
+def attention_loss(attention: Tensor, inside: Tensor) -> Tensor:
+    """Equation 8, third term: the mean of -log(attention) over the true span's clips. Both are [N, T]."""
+    return -((attention.clamp(min=1e-12).log() * inside).sum(-1) / inside.sum(-1)).mean()
+
+
+def clips_inside(centres: Tensor, mask: Tensor, truth: Tensor) -> Tensor:
+    """[N, T]: the clips whose centre is in the span. A span between two centres takes the nearer."""
+    distance = torch.maximum(truth[:, :1] - centres, centres - truth[:, 1:]).clamp(min=0)
+    distance = distance.masked_fill(~mask, torch.inf)
+    return distance == distance.amin(-1, keepdim=True)

@@ -1,0 +1,167 @@
+"""The one training loop: optimisation, selection on validation, precision and resuming."""
+
+import copy
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.tensorboard import SummaryWriter
+
+from extractors.devices import pick_dtype
+from extractors.errors import InputError
+from extractors.progress import progress_bar
+from grounding.batch import Batch
+from grounding.checkpoint import load_state, save_state
+from grounding.config import TrainConfig
+from grounding.corpus import Corpus
+from grounding.methods.base import Method
+from grounding.metrics import iou
+from grounding.paragraph import Paragraph
+from grounding.predict import condensed, predict
+from grounding.sampling import batches, withhold
+
+WARM_UP = 0.05  # of the cosine schedule
+
+
+class Trainer:
+    def __init__(
+        self,
+        method: Method,
+        corpus: Corpus,
+        train: Sequence[Paragraph],
+        val: Sequence[Paragraph],
+        config: TrainConfig,
+        device: torch.device,
+    ) -> None:
+        """`train` has its spans clipped to the videos."""
+        self.method, self.config, self.device, self.val = method.to(device), config, device, val
+        self.corpus = condensed(corpus, method)
+        train = withhold(train, config.labeled_fraction, config.seed)
+        self.labeled = [p for p in train if p.labeled]
+        self.unlabeled = [p for p in train if not p.labeled and method.learns_from_unlabeled]
+        if not self.labeled:
+            raise InputError("No training sentence has times: this method needs --labeled-fraction above 0")
+        # An epoch is as long with few labels as with all, so that methods are compared on equal steps.
+        self.steps = max(math.ceil(len(train) / config.batch_size), config.min_epoch_steps)
+        # On a CPU these models are too small for bf16 to pay for its casts.
+        precision = (
+            "float32" if (config.train_precision, device.type) == ("auto", "cpu") else config.train_precision
+        )
+        self.mixed = pick_dtype(precision, device) == torch.bfloat16
+        self.weights = [weight for weight in method.parameters() if weight.requires_grad]
+        self.optimizer = torch.optim.Adam(self.weights, weight_decay=config.weight_decay, fused=True)
+        self.rng = np.random.default_rng(config.seed)
+        self.history: list[dict[str, float]] = []
+        self.best: dict[str, Tensor] = {}
+
+    @property
+    def best_epoch(self) -> int:
+        """Counted from 1."""
+        return 1 + int(np.argmax([epoch["val_miou"] for epoch in self.history]))
+
+    def fit(self, checkpoint: Path, logs: Path, title: str = "Train") -> None:
+        """Train on from `checkpoint` if it exists, and leave the method with its best epoch's weights."""
+        if checkpoint.exists():
+            self._restore(load_state(checkpoint))
+        else:
+            videos = sorted({p.video for p in self.labeled + self.unlabeled})
+            self.method.calibrate(map(self.corpus.features, videos))
+        done, epochs = len(self.history), self.config.epochs
+        with (
+            SummaryWriter(str(logs), purge_step=done + 1) as board,
+            progress_bar(title, (epochs - done) * self.steps, "step") as bar,
+        ):
+            for epoch in range(done + 1, epochs + 1):
+                record = self._train_epoch(epoch, bar) | {"val_miou": self._validate(epoch)}
+                self.history.append(record)
+                if self.best_epoch == epoch:
+                    self.best = copy.deepcopy(self.method.state_dict())
+                for name, value in record.items():
+                    board.add_scalar(name, value, epoch)
+                board.flush()
+                save_state(checkpoint, self._state())
+                bar.set_postfix_str(
+                    f"epoch {epoch}/{epochs}, val mIoU {record['val_miou']:.1f}", refresh=False
+                )
+        self.method.load_state_dict(self.best)
+
+    def _train_epoch(self, epoch: int, bar: Any) -> dict[str, float]:
+        self.method.train()
+        size, means = self.config.batch_size, defaultdict[str, float](float)
+        labeled = batches(self.labeled, size, self.steps, self.rng)
+        extra = math.ceil(size * min(1, len(self.unlabeled) / len(self.labeled)))
+        unlabeled = batches(self.unlabeled, extra, self.steps, self.rng)
+        for i in range(self.steps):
+            examples = [
+                self.method.sample(self.corpus.example(p), self.rng) for p in labeled[i] + unlabeled[i]
+            ]
+            losses = self._step(Batch.collate(examples).to(self.device), (epoch - 1) * self.steps + i)
+            for name, value in losses.items():
+                means[f"loss/{name}"] += value / self.steps
+            bar.update()
+        return dict(means)
+
+    def _step(self, batch: Batch, step: int) -> dict[str, float]:
+        progress = (step + 0.5) / (self.steps * self.config.epochs)
+        self.optimizer.param_groups[0]["lr"] = learning_rate(self.config, progress)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
+            losses = self.method.losses(batch, progress)
+        stacked = torch.stack([loss.float() for loss in losses.values()])
+        self.optimizer.zero_grad()
+        stacked.sum().backward()
+        norm = torch.nn.utils.clip_grad_norm_(
+            self.weights, self.config.gradient_clip or math.inf, foreach=True
+        )
+        values = torch.cat([stacked.detach(), norm[None]]).tolist()
+        for what, value in zip([*(f"the {name} loss" for name in losses), "the gradient"], values):
+            if not math.isfinite(value):
+                raise _diverged(f"{what} is {value}", 1 + step // self.steps)
+        self.optimizer.step()
+        self.method.after_step(step)
+        return dict(zip(losses, values))
+
+    def _validate(self, epoch: int) -> float:
+        spans = predict(self.method, self.corpus, self.val)[:, 0]
+        if not np.isfinite(spans).all():
+            raise _diverged("a predicted time is nan", epoch)
+        truth = np.concatenate([self.corpus.example(p).spans for p in self.val])
+        asked = np.array([span is not None for p in self.val for span in p.spans])
+        return 100 * float(iou(spans, truth)[asked].mean())
+
+    def _state(self) -> dict[str, Any]:
+        on_gpu = self.device.type == "cuda"
+        return {
+            "method": self.method.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "best": self.best,
+            "history": self.history,
+            "numpy_random": self.rng.bit_generator.state,
+            "torch_random": torch.get_rng_state(),
+            "cuda_random": torch.cuda.get_rng_state(self.device) if on_gpu else None,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.method.load_state_dict(state["method"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.best, self.history = state["best"], state["history"]
+        self.rng.bit_generator.state = state["numpy_random"]
+        torch.set_rng_state(state["torch_random"])
+        if self.device.type == "cuda" and state["cuda_random"] is not None:
+            torch.cuda.set_rng_state(state["cuda_random"], self.device)
+
+
+def learning_rate(config: TrainConfig, progress: float) -> float:
+    if config.lr_schedule == "constant":
+        return config.learning_rate
+    return config.learning_rate * min(progress / WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
+
+
+def _diverged(what: str, epoch: int) -> InputError:
+    return InputError(
+        f"Training stopped in epoch {epoch}: {what}. Try a lower --learning-rate or --train-precision float32"
+    )

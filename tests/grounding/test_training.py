@@ -1,0 +1,139 @@
+"""What holds for every registered method, and for the trainer that they share."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from extractors.errors import InputError
+from grounding import trainer as trainer_module
+from grounding.config import TrainConfig
+from grounding.corpus import FeatureCache
+from grounding.methods import METHODS
+from grounding.metrics import iou
+from grounding.predict import predict
+from grounding.sampling import batches, withhold
+from grounding.trainer import Trainer
+
+every_method = pytest.mark.parametrize("name", [*METHODS, *(f"{name} on a folder" for name in METHODS)])
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+
+
+def fit(world, name, folder, train=None, device="cpu", **settings):
+    settings = {"epochs": 3, "batch_size": 6, "learning_rate": 3e-3, "crop": 0.5} | settings
+    method, config = world.method(name, **settings), TrainConfig.pick(settings)
+    trainer = Trainer(
+        method, world.corpus, train or world.paragraphs, world.paragraphs, config, torch.device(device)
+    )
+    trainer.fit(folder / "checkpoint", folder / "logs")
+    return trainer
+
+
+def same_weights(a, b):
+    return all(
+        torch.equal(x, y) for x, y in zip(a.method.state_dict().values(), b.method.state_dict().values())
+    )
+
+
+@every_method
+@pytest.mark.parametrize("device", DEVICES)
+def test_overfits_a_tiny_set(world, name, device, tmp_path):
+    calm = {
+        "dropout": 0,
+        "subset_rate": 0,
+        "crop": 0,
+        "word_mask": 0,
+        "perturb_dropout": 0,
+        "teacher_momentum": 0.8,
+    }
+    trainer = fit(world, name, tmp_path, device=device, min_epoch_steps=50, lr_schedule="cosine", **calm)
+    assert trainer.history[-1]["val_miou"] > 80
+
+
+@every_method
+def test_padding_order_and_labels_change_no_prediction(world, name):
+    method = world.method(name)
+    together = predict(method, world.corpus, world.paragraphs)
+    alone = np.concatenate([predict(method, world.corpus, [p.unlabeled()]) for p in world.paragraphs])
+    np.testing.assert_allclose(together, alone, atol=1e-4)
+    assert (together[..., 0] < together[..., 1]).all() and together.min() >= 0 and together.max() <= 12
+
+
+@every_method
+def test_resuming_ends_as_an_undisturbed_run(world, name, tmp_path, monkeypatch):
+    whole = fit(world, name, tmp_path / "whole", labeled_fraction=0.5)
+    save, saved = trainer_module.save_state, []
+
+    def save_and_stop(path, state):
+        save(path, state)
+        saved.append(len(state["history"]))
+        if saved == [1]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(trainer_module, "save_state", save_and_stop)
+    with pytest.raises(KeyboardInterrupt):
+        fit(world, name, tmp_path / "stopped", labeled_fraction=0.5)
+    resumed = fit(world, name, tmp_path / "stopped", labeled_fraction=0.5)
+    assert saved == [1, 2, 3] and resumed.history == whole.history and same_weights(resumed, whole)
+    logged = EventAccumulator(str(tmp_path / "stopped/logs")).Reload().Scalars("val_miou")
+    assert [event.value for event in logged] == pytest.approx([epoch["val_miou"] for epoch in whole.history])
+
+
+@every_method
+def test_withheld_spans_change_no_weight(world, name, tmp_path):
+    seen = withhold(world.paragraphs, 0.5, seed=0)
+    moved = [p if p.labeled else replace(p, spans=((5, 6),) * len(p.spans)) for p in seen]
+    first = fit(world, name, tmp_path / "a", labeled_fraction=0.5)
+    assert same_weights(first, fit(world, name, tmp_path / "b", moved, labeled_fraction=0.5))
+    assert not same_weights(first, fit(world, name, tmp_path / "c", moved))
+
+
+@every_method
+def test_mixed_precision_stays_near_float32(world, name, tmp_path):
+    runs = [fit(world, name, tmp_path / p, train_precision=p, epochs=1) for p in ("float32", "bf16")]
+    plain, mixed = (run.history[0]["loss/giou"] for run in runs)
+    assert plain != mixed and plain == pytest.approx(mixed, rel=0.05)
+
+
+def test_the_best_validation_epoch_is_kept(world, tmp_path):
+    trainer = fit(world, "VPTR", tmp_path, epochs=8, learning_rate=0.05)
+    scores = [epoch["val_miou"] for epoch in trainer.history]
+    truth = np.array([span for p in world.paragraphs for span in p.spans])
+    final = 100 * iou(predict(trainer.method, world.corpus, world.paragraphs)[:, 0], truth).mean()
+    assert scores[-1] < max(scores) == pytest.approx(final)
+
+
+def test_nan_stops_training_and_saves_nothing(world, tmp_path):
+    with pytest.raises(InputError, match=r"stopped in epoch 1: the .* is nan.*--learning-rate"):
+        fit(world, "VPTR", tmp_path, learning_rate=1e30)
+    assert not (tmp_path / "checkpoint").exists()
+
+
+def test_no_labels_is_refused(world, tmp_path):
+    with pytest.raises(InputError, match="--labeled-fraction"):
+        fit(world, "SVPTR", tmp_path, labeled_fraction=0)
+
+
+def test_whole_videos_are_withheld(world):
+    def kept(fraction, seed):
+        paragraphs = withhold(world.paragraphs * 2, fraction, seed)
+        assert paragraphs[:12] == paragraphs[12:]
+        return {p.video for p in paragraphs if p.labeled}
+
+    assert len(kept(0.25, 0)) == 3 and kept(0.25, 0) < kept(0.5, 0) != kept(0.5, 1)
+
+
+def test_an_epoch_sees_every_paragraph():
+    drawn = batches(range(10), 4, 3, np.random.default_rng(0))
+    assert [len(batch) for batch in drawn] == [4] * 3 and set(np.concatenate(drawn)) == set(range(10))
+
+
+def test_the_feature_cache_is_bounded(world):
+    cache = FeatureCache(world.corpus.features, room=1500)
+    assert [cache(p.video).duration for p in world.paragraphs] == [12] * 12
+    assert 0 < sum(clips.values.nbytes for clips in cache.kept.values()) <= 1500
