@@ -1,0 +1,1 @@
+"""Data sets, the artifact store, the stages and the command line."""

@@ -1,0 +1,107 @@
+"""The published data sets: their files, their protocol and the papers' settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+GITHUB = "https://raw.githubusercontent.com"
+_2D_TAN = "microsoft/VideoX/1744b2159c3d11694f94dab4fcde8660c685e79a/2D-TAN/data"
+_CD = "yytzsy/grounding_changing_distribution/83b07d484104e2b5a33da9e17352aeabcc10fe5a/Charades-CD"
+_2D_TAN_PAGE = "the links under Quick Start at https://github.com/microsoft/VideoX/tree/master/2D-TAN"
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # in the data set's folder
+    remote: str  # under GITHUB
+    sha256: str  # its first half
+
+
+@dataclass(frozen=True)
+class Split:
+    title: str  # as the literature calls it
+    file: File
+    lengths: File | None = None  # Charades-STA keeps durations apart
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    splits: Mapping[str, Split]
+    features: str  # what to get, and where from
+    videos: str
+    order: str = "file"  # a key of ORDERS
+    preset: Mapping[str, object] = field(default_factory=dict)
+
+
+ORDERS = {
+    "file": "file order",
+    "runs": "file order, with a new paragraph wherever the true start falls",
+    "sorted": "sorted by true start",
+}
+
+
+def _file(folder: str, name: str, sha256: str, remote_name: str = "") -> File:
+    return File(name, f"{folder}/{remote_name or name}", sha256)
+
+
+_TACOS, _ANET, _STA = (f"{_2D_TAN}/{name}" for name in ("TACoS", "ActivityNet", "Charades-STA"))
+_CHARADES_FEATURES = f"vgg_rgb_features.hdf5, from {_2D_TAN_PAGE}"
+_CHARADES_VIDEOS = "the Charades videos, from https://prior.allenai.org/projects/charades"
+
+BENCHMARKS = {
+    "tacos": Benchmark(
+        {
+            "train": Split("train", _file(_TACOS, "train.json", "ee5e1527885122f0d3cf1dbfcf0efb0d")),
+            "val": Split("val", _file(_TACOS, "val.json", "f8f350e5727e8c0ab3ca2a5d4df93027")),
+            "test": Split("test", _file(_TACOS, "test.json", "1c64c8a5ada2b812ee7e230d1577139c")),
+        },
+        features=f"tall_c3d_features.hdf5, from {_2D_TAN_PAGE}",
+        videos="the MPII Cooking 2 videos, from https://www.mpi-inf.mpg.de/departments/"
+        "computer-vision-and-machine-learning/research/human-activity-recognition/mpii-cooking-2-dataset",
+        order="runs",
+        preset={"max_sentences": 8, "thresholds": "0.1,0.3,0.5"},
+    ),
+    "activitynet": Benchmark(
+        {
+            "train": Split("train", _file(_ANET, "train.json", "704536b2779011c1a729c927ae30e39e")),
+            "val": Split("val_1", _file(_ANET, "val_1.json", "466aaccb9ebe45c6db4c98488a4ddbeb", "val.json")),
+            "test": Split(
+                "val_2", _file(_ANET, "val_2.json", "08fe56568bc92dd02a6150fe1094457a", "test.json")
+            ),
+        },
+        features="sub_activitynet_v1-3.c3d.hdf5, from http://activity-net.org/challenges/2016/download.html",
+        videos="the ActivityNet 1.3 videos, from http://activity-net.org",
+        preset={"layer": "fc7"},
+    ),
+    "charades-sta": Benchmark(
+        {
+            "train": Split(
+                "train",
+                _file(_STA, "charades_sta_train.txt", "47ec9b6b488fca753373d9cc29b07a95"),
+                _file(_STA, "Charades_v1_train.csv", "59273c6dc2139ec7eb95b980fd26bc85"),
+            ),
+            "test": Split(
+                "test",
+                _file(_STA, "charades_sta_test.txt", "fab341679c20b0917173dcffffde367a"),
+                _file(_STA, "Charades_v1_test.csv", "8b8b207b55fb95b949018027f69d83bd"),
+            ),
+        },
+        _CHARADES_FEATURES,
+        _CHARADES_VIDEOS,
+        order="sorted",
+    ),
+    "charades-cd": Benchmark(
+        {
+            "train": Split("train", _file(_CD, "charades_train.json", "e8bd49b87d6e166ba349035136396fa4")),
+            "val": Split("val", _file(_CD, "charades_val.json", "05d451cbf0cc6441405d071440915974")),
+            "test": Split(
+                "test_ood", _file(_CD, "charades_test_ood.json", "a73847ada163bfcbbad2f616311098e6")
+            ),
+            "test_iid": Split(
+                "test_iid", _file(_CD, "charades_test_iid.json", "c75e4393425a21842abc6d5f75deb5ee")
+            ),
+        },
+        _CHARADES_FEATURES,
+        _CHARADES_VIDEOS,
+        order="sorted",
+    ),
+}

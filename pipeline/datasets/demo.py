@@ -1,0 +1,79 @@
+"""The demo data set: videos of coloured shapes, sentences about some of them, and made-up word vectors."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from extractors.atomic import write_text, writing
+from extractors.progress import progress_bar
+from pipeline.tables import format_table
+
+CAVEAT = "GENERATED DATA: the demo's videos, sentences and word vectors are made up."
+SPLITS = {"train": 84, "val": 12, "test": 24}
+FPS, WIDTH, HEIGHT = 4, 160, 128
+COLOURS = {
+    "red": (230, 30, 30),
+    "green": (30, 200, 50),
+    "blue": (40, 70, 240),
+    "yellow": (240, 220, 30),
+    "purple": (170, 40, 220),
+    "white": (240, 240, 240),
+}
+SHAPES = {"square": np.inf, "circle": 2, "diamond": 1}  # the norm whose ball each is
+MOVES = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
+VERBS = ("moves", "slides", "drifts")
+
+
+def preset(folder: Path) -> dict[str, object]:
+    """Nothing to download, and clips of one second."""
+    return {"weights": "random", "glove": str(folder / "vectors.txt"), "clip_length": FPS}
+
+
+def generate(store: Path) -> Path:
+    """The data set's folder. The annotations are written last, so they mark it as whole."""
+    folder = store / "demo" / "1"
+    if (folder / "annotations.csv").exists():
+        return folder
+    rng, rows = np.random.default_rng(0), []
+    with progress_bar("Generate the demo", sum(SPLITS.values()), "video") as bar:
+        for split, count in SPLITS.items():
+            for number in range(count):
+                name = f"{split}{number:03d}.mp4"
+                events = _film(folder / "videos" / name, rng)
+                # Most events go untold, or a sentence's place in the paragraph would give it away.
+                told = np.sort(rng.choice(len(events), rng.integers(1, 4), replace=False))
+                rows += [(name, split, *events[i]) for i in told]
+                bar.update()
+    words = ["a", ".", *COLOURS, *SHAPES, *MOVES, *VERBS]
+    lines = [" ".join([word, *(f"{x:.3f}" for x in rng.normal(scale=0.5, size=32))]) for word in words]
+    write_text(folder / "vectors.txt", "\n".join(lines) + "\n")
+    write_text(folder / "annotations.csv", format_table(("video", "split", "start", "end", "sentence"), rows))
+    return folder
+
+
+def _film(path: Path, rng: np.random.Generator) -> list[tuple[float, float, str]]:
+    """Write five events, one after the other. Returns their times and sentences."""
+    import av
+
+    events, frames = [], list[np.ndarray]()
+    for colour in rng.choice(list(COLOURS), 5, replace=False):
+        shape, verb, move = (rng.choice(list(options)) for options in (SHAPES, VERBS, MOVES))
+        start = len(frames) / FPS
+        frames += _draw(colour, shape, move, int(rng.integers(6, 15)))
+        events.append((start, len(frames) / FPS, f"A {colour} {shape} {verb} {move}."))
+    with writing(path) as aside, av.open(str(aside), "w", format="mp4") as container:
+        stream = container.add_stream("mpeg4", FPS)
+        stream.width, stream.height, stream.bit_rate = WIDTH, HEIGHT, 200_000
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
+        container.mux(stream.encode())
+    return events
+
+
+def _draw(colour: str, shape: str, move: str, count: int) -> Iterator[np.ndarray]:
+    grid = np.mgrid[:HEIGHT, :WIDTH][::-1]
+    distance = np.linalg.norm(grid - np.reshape([WIDTH / 2, HEIGHT / 2], (2, 1, 1)), SHAPES[shape], axis=0)
+    picture = np.where(distance[..., None] < 36, COLOURS[colour], 40).astype(np.uint8)
+    for offset in np.linspace(-20, 20, count).astype(int):
+        yield np.roll(picture, offset * np.array(MOVES[move]), axis=(1, 0))

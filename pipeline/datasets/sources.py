@@ -1,0 +1,131 @@
+"""Where each video's pixels or ready features are, or what they were before they were deleted."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from extractors.errors import InputError, some
+from extractors.feature_files import ARRAY_SUFFIXES, HDF5_SUFFIXES, list_entries
+from pipeline.datasets.dataset import Dataset
+from pipeline.datasets.names import VIDEO_SUFFIXES, match
+from pipeline.ledger import Ledger
+from pipeline.store import key_of
+
+KINDS = ("videos", "features")
+
+
+class Source(NamedTuple):
+    path: Path | None  # None if only the ledger knows the video
+    entry: str  # within an HDF5 file
+    digest: str
+
+
+@dataclass(frozen=True)
+class Sources:
+    kind: str  # one of KINDS
+    by_video: Mapping[str, Source]
+    unused: int  # files or entries that no annotation names
+
+
+def find_sources(dataset: Dataset, kind: str, ledger: Ledger) -> Sources:
+    """`kind` may also be auto."""
+    kinds = KINDS if kind == "auto" else (kind,)
+    listed = {k: found for k in kinds if (found := _list(dataset.folder, k))}
+    if len(listed) > 1:
+        raise InputError(
+            f"{dataset.folder}: has both videos and features. Choose with --source videos or features"
+        )
+    kind = next(iter(listed), None) or next((k for k in kinds if _recall(dataset, k, ledger)), "")
+    if not kind:
+        raise InputError(f"{dataset.folder}: has no {' or '.join(kinds)}. {_advice(dataset, kinds)}")
+    found = listed.get(kind, {})
+    matched = match(dataset.videos, found, dataset.folder) if dataset.sentences else {n: n for n in found}
+    digests = ledger.digests([found[name][0] for name in matched.values()])
+    sources = {video: Source(*found[name], digests[found[name][0]]) for video, name in matched.items()}
+    if gone := [video for video in dataset.videos if video not in sources]:
+        known = _recall(dataset, kind, ledger)
+        if unknown := [video for video in gone if video not in known]:
+            raise InputError(
+                f"{dataset.folder}: {len(unknown):,} of the {len(dataset.videos):,} annotated videos are not "
+                f"among its {kind}: {some(unknown)}. {_advice(dataset, (kind,))}"
+            )
+        sources |= {video: Source(None, *known[video]) for video in gone}
+    if dataset.sentences:
+        _remember(dataset, kind, sources, ledger)
+    return Sources(kind, dict(sorted(sources.items())), len(found) - len(matched))
+
+
+def _list(folder: Path, kind: str) -> dict[str, tuple[Path, str]]:
+    """By the name that annotations are matched to: the file, and the entry within it."""
+    if kind == "videos":
+        return _walk(folder / "videos", VIDEO_SUFFIXES)
+    arrays = _walk(folder / "features", ARRAY_SUFFIXES)
+    beside = [*folder.glob("[!.]*"), *folder.glob("features/[!.]*")]
+    files = sorted(path for path in beside if path.suffix.lower() in HDF5_SUFFIXES)
+    if len(files) + bool(arrays) > 1:
+        names = [path.name for path in files] + ["features/"] * bool(arrays)
+        raise InputError(f"{folder}: has several sets of features ({some(names)}). Keep one of them in it")
+    return {entry: (files[0], entry) for entry in list_entries(files[0])} if files else arrays
+
+
+def _walk(root: Path, suffixes: tuple[str, ...]) -> dict[str, tuple[Path, str]]:
+    found = {}
+    for parent, folders, names in os.walk(root, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        folder = Path(parent)
+        prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
+        for name in names:
+            if name.lower().endswith(suffixes) and not name.startswith("._") and (folder / name).exists():
+                found[prefix + name] = (folder / name, "")
+    return found
+
+
+def _marks(dataset: Dataset) -> list[str]:
+    """A mark for each video's first sentence, by which an edited data set is still recognised."""
+    firsts = {sentence.video: sentence.text for sentence in reversed(list(dataset.everything()))}
+    return sorted(key_of(pair)[:12] for pair in firsts.items())
+
+
+def _remember(dataset: Dataset, kind: str, sources: Mapping[str, Source], ledger: Ledger) -> None:
+    videos = {video: [source.entry, source.digest] for video, source in sources.items()}
+    old = ledger.dataset(dataset.folder, kind)
+    if old.get("annotations") != dataset.digest or not videos.items() <= old["videos"].items():
+        videos = _own(dataset, old) | videos  # a video taken out of the annotations may come back
+        record = {"kind": kind, "annotations": dataset.digest, "marks": _marks(dataset), "videos": videos}
+        ledger.remember_dataset(dataset.folder, kind, record)
+
+
+def _own(dataset: Dataset, record: dict[str, Any]) -> dict[str, list[str]]:
+    """A folder's record, unless the folder now holds another data set."""
+    if not record or record["annotations"] == dataset.digest:
+        return record.get("videos", {})
+    marks = set(_marks(dataset))
+    same = 2 * len(marks.intersection(record["marks"])) > min(len(marks), len(record["marks"]))
+    return record["videos"] if same else {}
+
+
+def _recall(dataset: Dataset, kind: str, ledger: Ledger) -> dict[str, list[str]]:
+    """What this data set's videos were: by its folder or, if it has moved, by its very annotations."""
+    if own := _own(dataset, ledger.dataset(dataset.folder, kind)):
+        return own
+    twins = [
+        r["videos"] for r in ledger.datasets() if (r["kind"], r["annotations"]) == (kind, dataset.digest)
+    ]
+    agreed = all(twin.get(video) == twins[0].get(video) for twin in twins for video in dataset.videos)
+    return twins[0] if twins and agreed else {}
+
+
+def _advice(dataset: Dataset, kinds: tuple[str, ...]) -> str:
+    folder, benchmark = dataset.folder, dataset.benchmark
+    ways = {
+        "videos": f"Put the videos in {folder / 'videos'}.",
+        "features": f"Put ready features in {folder / 'features.h5'}, or .npy files in features/ beside it.",
+    }
+    if benchmark:
+        ways = {
+            "videos": f"Get {benchmark.videos} and put them in {folder / 'videos'}.",
+            "features": f"Get {benchmark.features} and put it in {folder}.",
+        }
+    return " Or: ".join(ways[kind] for kind in kinds)

@@ -1,0 +1,201 @@
+"""From settings and inputs to the artifacts of a run. Nothing here imports torch, so a rerun is quick.
+
+Raise a stage's `version` when the same inputs and settings should give a different result.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from extractors.backbones import BACKBONES
+from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig, PCAConfig, TextConfig
+from extractors.errors import InputError, some
+from extractors.geometry import Geometry
+from extractors.settings import Config
+from extractors.vectors import GENSIM_NAMES
+from grounding.config import TrainConfig
+from grounding.methods import METHODS
+from grounding.metrics import ScoreConfig
+from grounding.paragraph import Paragraph
+from pipeline.config import DataConfig, ParagraphConfig, SourceConfig, SplitConfig
+from pipeline.datasets.loading import open_dataset
+from pipeline.datasets.sources import Sources, find_sources
+from pipeline.download import download
+from pipeline.ledger import Ledger
+from pipeline.store import Artifact, Shelf, Store, key_of
+
+C = TypeVar("C", bound=Config)
+
+
+class Plan:
+    """A view of the inputs as they are now. Make a new one after anything may have changed."""
+
+    def __init__(self, settings: Mapping[str, object], method: str = "") -> None:
+        data = DataConfig.pick(settings)
+        self.method, self.given = method, settings
+        self.store = Store(Path(data.store).expanduser())
+        self.ledger = Ledger(self.store.root / "ledger")
+        self.dataset = open_dataset(data)
+        small_data = METHODS[method].small_data if method and not self.dataset.benchmark else {}
+        self.settings = {**small_data, **self.dataset.preset, **settings}
+
+    def config(self, kind: type[C]) -> C:
+        return kind.pick(self.settings)
+
+    def paragraphs(self, split: str) -> list[Paragraph]:
+        return self.dataset.paragraphs(split, self.config(ParagraphConfig).max_sentences)
+
+    @cached_property
+    def sources(self) -> Sources:
+        return find_sources(self.dataset, self.config(SourceConfig).source, self.ledger)
+
+    @cached_property
+    def weights(self) -> str:
+        """The backbone's weights by content, whatever their file is called and whether or not it is there."""
+        config = self.config(BackboneConfig)
+        if config.weights in ("default", "random"):
+            return config.weights
+        digest = self._digest("--weights", config.weights, ("default", "random"))
+        return "default" if digest.startswith(BACKBONES[config.backbone].sha256_prefix) else digest
+
+    def weights_file(self) -> Path | None:
+        """Downloads the default weights if need be. None stands for random weights."""
+        config = self.config(BackboneConfig)
+        if config.weights == "random":
+            return None
+        if config.weights != "default":
+            if not (path := Path(config.weights).expanduser()).is_file():
+                raise InputError(f"{path}: the weights are gone, and some videos have no features yet")
+            return path
+        entry = BACKBONES[config.backbone]
+        home = os.environ.get("TORCH_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "torch")
+        path = Path(home, "hub", "checkpoints", Path(entry.url).name).expanduser()  # where torch keeps them
+        if not path.exists():
+            download(entry.url, path, entry.sha256_prefix)
+        if not (self.ledger.digest(path) or "").startswith(entry.sha256_prefix):
+            raise InputError(f"{path}: wrong checksum. Delete it, and it is downloaded again")
+        return path
+
+    @cached_property
+    def timelines(self) -> Shelf:
+        items = {video: source.digest[:32] for video, source in self.sources.by_video.items()}
+        return self.store.shelf("timelines", {"version": 1}, items)
+
+    @cached_property
+    def frames(self) -> Shelf:
+        config = self.config(BackboneConfig)
+        file = None if config.weights == "default" else self.weights_file()
+        return self.frames_of(BACKBONES[config.backbone].load().geometry_of(file))
+
+    def frames_of(self, geometry: Geometry) -> Shelf:
+        """Keyed by the frames' size, not by the weights that ask for it, so other weights can share them."""
+        recipe = {"version": 1, **self.config(DecodeConfig).keyed(), "geometry": vars(geometry)}
+        return self.store.shelf("frames", recipe, self.timelines.items)
+
+    @cached_property
+    def features(self) -> Shelf:
+        if self.sources.kind == "features":
+            return self._imported()
+        recipe = {"version": 1, "timelines": key_of(self.timelines.recipe), "weights": self.weights}
+        for kind in (DecodeConfig, BackboneConfig, ExtractConfig):
+            recipe |= self.config(kind).keyed()
+        return self.store.shelf("features", recipe, self.timelines.items)
+
+    def _imported(self) -> Shelf:
+        config, durations, sources = (
+            self.config(ImportConfig),
+            self.dataset.stated_durations,
+            self.sources.by_video,
+        )
+        if not config.feature_rate and (unknown := [video for video in sources if video not in durations]):
+            raise InputError(
+                f"{self.dataset.folder}: ready features carry no times, and there is no duration for "
+                f"{some(unknown)}. Add a duration to the annotations, or give --feature-rate in rows a second"
+            )
+        items = {v: key_of([source.digest, source.entry, durations.get(v)]) for v, source in sources.items()}
+        return self.store.shelf("imported", {"version": 1, **config.keyed()}, items)
+
+    @cached_property
+    def pca_videos(self) -> list[str]:
+        """The training videos, in an order that their names have no part in."""
+        self.dataset.require_annotations()
+        self.dataset.check_no_leak()
+        videos = {sentence.video for sentence in self.dataset.sentences.get("train", ())}
+        if not videos:
+            raise InputError(f"{self.dataset.folder}: has no train split")
+        return sorted(videos, key=self.features.items.__getitem__)
+
+    @cached_property
+    def pca(self) -> Artifact:
+        train = key_of([self.features.items[video] for video in self.pca_videos])
+        inputs = {"features": key_of(self.features.recipe), "train": train}
+        return self.store.artifact("pca", {"version": 1, **self.config(PCAConfig).keyed(), **inputs})
+
+    @cached_property
+    def projected(self) -> Shelf:
+        shelf = self.store.shelf("projected", {"version": 1, "pca": self.pca.key}, self.features.items)
+        if self.pca.exists():
+            with self.pca.read() as file:
+                if file.attrs["skipped"]:  # the index then points at the features as they are
+                    return replace(shelf, folder=self.features.folder)
+        return shelf
+
+    @cached_property
+    def vectors(self) -> Artifact:
+        glove = self.config(TextConfig).glove
+        identity = glove if glove in GENSIM_NAMES else self._digest("--glove", glove, GENSIM_NAMES)
+        return self.store.artifact("vectors", {"version": 1, "vectors": identity})
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        self.dataset.require_annotations()
+        return sorted({sentence.text for sentence in self.dataset.everything()})
+
+    @cached_property
+    def _text_recipe(self) -> dict[str, object]:
+        return {"version": 1, "vectors": self.vectors.key}
+
+    @cached_property
+    def tokens(self) -> Artifact:
+        return self.store.artifact("tokens", {**self._text_recipe, "sentences": key_of(self.sentences)})
+
+    @cached_property
+    def model(self) -> Artifact:
+        """Nothing of the test split is in the key, so mending a test label trains nothing again."""
+        recipe = {
+            "stage": "models",
+            "version": 1,
+            "method": self.method,
+            "settings": self.config(TrainConfig).keyed() | self.config(METHODS[self.method].config).keyed(),
+            "features": key_of(self.projected.recipe),
+            "text": key_of(self._text_recipe),
+            "train": self._key(self.paragraphs("train")),
+            "val": self._key(self.paragraphs("val")),
+        }
+        return Artifact(self.store.root / "models" / key_of(recipe) / "training.h5", recipe)
+
+    @cached_property
+    def evaluation(self) -> Artifact:
+        split = self.config(SplitConfig).split
+        recipe = {
+            "stage": "runs",
+            "version": 1,
+            "model": self.model.key,
+            "split": split,
+            "paragraphs": self._key(self.paragraphs(split)),
+            "described": key_of([self.dataset.titles, self.dataset.order, self.dataset.caveats]),
+            **self.config(ScoreConfig).keyed(),
+        }
+        run = f"{self.method.lower()}-{key_of(recipe)[:12]}"
+        return Artifact(self.store.root / "runs" / self.dataset.name / run / "evaluation.h5", recipe)
+
+    def _key(self, paragraphs: Sequence[Paragraph]) -> str:
+        return key_of([(p.video, self.features.items[p.video], p.sentences, p.spans) for p in paragraphs])
+
+    def _digest(self, flag: str, file: str, names: Sequence[str]) -> str:
+        if digest := self.ledger.digest(Path(file).expanduser()):
+            return digest
+        raise InputError(f"{flag} {file}: no such file. Give a file, or one of {', '.join(names)}")

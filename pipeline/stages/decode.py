@@ -1,0 +1,100 @@
+"""DecodeVideos: each video's timeline and, on request, its resized frames."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+
+from extractors.config import DecodeConfig
+from extractors.errors import InputError
+from extractors.geometry import Geometry
+from extractors.progress import progress_bar, tell
+from extractors.timeline import Timeline
+from pipeline.plan import Plan
+from pipeline.store import Artifact, Shelf
+
+
+def outputs(plan: Plan) -> list[Shelf]:
+    return [plan.timelines, plan.frames] if plan.config(DecodeConfig).keep_frames else [plan.timelines]
+
+
+def decode_videos(plan: Plan) -> None:
+    from extractors.decoding import probe
+
+    if plan.sources.unused:
+        tell(f"Leaving out {plan.sources.unused:,} videos that no annotation names.")
+    errors = []
+    for shelf in outputs(plan):
+        missing = shelf.missing()
+        with progress_bar(f"Decode {shelf.recipe['stage']}", len(missing), "video") as bar:
+            for video in missing:
+                try:
+                    if shelf is plan.timelines:
+                        _write_timeline(shelf[video], probe(video_file(plan, video)))
+                    else:
+                        _write_frames(plan, video)
+                except InputError as error:
+                    errors.append(error)
+                bar.update()
+        fail_together(errors)
+        with shelf.write_index():
+            pass
+
+
+def fail_together(errors: Sequence[InputError]) -> None:
+    """Stages finish the good videos first, then name every bad one."""
+    if len(errors) > 1:
+        raise InputError("\n  ".join([f"{len(errors):,} videos failed:", *dict.fromkeys(map(str, errors))]))
+    if errors:
+        raise errors[0]
+
+
+def video_file(plan: Plan, video: str) -> Path:
+    if path := plan.sources.by_video[video].path:
+        return path
+    raise InputError(
+        f"{video}: no longer among the {plan.sources.kind} of {plan.dataset.folder}, "
+        "and the store has nothing made from it with these settings"
+    )
+
+
+def read_timeline(artifact: Artifact) -> Timeline:
+    with artifact.read() as file:
+        return Timeline(file["times"][()], *(file.attrs[field.name] for field in fields(Timeline)[1:]))
+
+
+def stream_frames(
+    plan: Plan, video: str, timeline: Timeline, geometry: Geometry, positions: np.ndarray
+) -> Iterator[np.ndarray]:
+    """From the video itself. `positions` count among the frames that `--fps` samples."""
+    config = plan.config(DecodeConfig)
+    if config.decoder == "decord":
+        from extractors.decord_decoding import read_frames
+    else:
+        from extractors.decoding import read_frames
+    return read_frames(video_file(plan, video), timeline, timeline.sample(config.fps)[0][positions], geometry)
+
+
+def stored_frames(artifact: Artifact, positions: np.ndarray) -> Iterator[np.ndarray]:
+    with artifact.read() as file:
+        frames = file["frames"]
+        yield from (frames[position] for position in positions)
+
+
+def _write_timeline(artifact: Artifact, timeline: Timeline) -> None:
+    with artifact.write() as file:
+        file["times"] = timeline.times
+        file.attrs.update({name: value for name, value in vars(timeline).items() if name != "times"})
+
+
+def _write_frames(plan: Plan, video: str) -> None:
+    timeline, geometry = read_timeline(plan.timelines[video]), Geometry(**plan.frames.recipe["geometry"])
+    times = timeline.sample(plan.config(DecodeConfig).fps)[1]
+    with plan.frames[video].write() as file:
+        file["times"] = times
+        frames = file.create_dataset("frames", (len(times), geometry.crop, geometry.crop, 3), np.uint8)
+        for position, frame in enumerate(
+            stream_frames(plan, video, timeline, geometry, np.arange(len(times)))
+        ):
+            frames[position] = frame

@@ -1,0 +1,45 @@
+"""FitPCA and ProjectFeatures."""
+
+from collections.abc import Iterator
+from dataclasses import fields, replace
+
+import numpy as np
+
+from extractors.config import PCAConfig
+from extractors.pca import PCA, worthwhile
+from extractors.progress import progress_bar
+from pipeline.plan import Plan
+from pipeline.stages.feature_io import FeatureIndex, read_features, write_features, write_index
+
+
+def fit_pca(plan: Plan) -> None:
+    dim = plan.config(PCAConfig).pca_dim
+    pca = PCA.fit(_training_rows(plan), dim) if worthwhile(FeatureIndex(plan.features).width, dim) else None
+    with plan.pca.write() as file:
+        file.attrs["skipped"] = pca is None
+        if pca:
+            file.update(vars(pca))
+
+
+def _training_rows(plan: Plan) -> Iterator[np.ndarray]:
+    with progress_bar("Fit PCA", len(plan.pca_videos), "video") as bar:
+        for video in plan.pca_videos:
+            yield read_features(plan.features[video]).values
+            bar.update()
+
+
+def project_features(plan: Plan) -> None:
+    index, shelf = FeatureIndex(plan.features), plan.projected
+    with plan.pca.read() as file:
+        pca = None if file.attrs["skipped"] else PCA(*(file[field.name][()] for field in fields(PCA)))
+    if pca:
+        missing = shelf.missing()
+        with progress_bar("Project", len(missing), "video") as bar:
+            for video in missing:
+                clips = read_features(plan.features[video])
+                write_features(
+                    shelf[video], replace(clips, values=pca.project(clips.values)), index.caveats[video]
+                )
+                bar.update()
+    width = len(pca.components) if pca else index.width
+    write_index(shelf, list(index.durations.values()), list(index.caveats.values()), width)

@@ -1,0 +1,85 @@
+"""Train<Method>."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from extractors.config import DeviceConfig
+from extractors.errors import InputError, some
+from grounding.config import TrainConfig
+from grounding.methods import METHODS
+from pipeline.plan import Plan
+from pipeline.stages.feature_io import FeatureIndex, read_features
+from pipeline.stages.text import Tokens, read_tokens
+
+if TYPE_CHECKING:
+    from grounding.corpus import Corpus
+    from grounding.methods.base import Method
+
+MOST_OUTSIDE = 0.05  # of a split's spans; published data sets have up to 0.1%
+
+
+def weights_path(plan: Plan) -> Path:
+    return plan.model.path.with_name("weights.safetensors")
+
+
+def outputs(plan: Plan) -> list[Path]:
+    return [plan.model.path, weights_path(plan)]
+
+
+def prepare(plan: Plan, index: FeatureIndex, tokens: Tokens) -> "tuple[Method, Corpus]":
+    """A new model, from the run's seed, and the data that it reads."""
+    import torch
+
+    from grounding.corpus import Corpus
+
+    entry, shelf = METHODS[plan.method], plan.projected
+    torch.manual_seed(plan.config(TrainConfig).seed)
+    method = entry.load()(plan.config(entry.config), index.width, tokens.vectors.shape[1])
+    return method, Corpus(lambda video: read_features(shelf[video]), tokens.rows, tokens.vectors)
+
+
+def check_spans(plan: Plan, durations: Mapping[str, float]) -> None:
+    """A few spans past their video's end are slips. Many mean that the times are in another unit."""
+    for split, sentences in plan.dataset.sentences.items():
+        spans = [(sentence.video, sentence.span[0]) for sentence in sentences if sentence.span]
+        late = [f"{v} at {start:g} s of {durations[v]:.1f}" for v, start in spans if start >= durations[v]]
+        if len(late) > max(1, MOST_OUTSIDE * len(spans)):
+            raise InputError(
+                f"{plan.dataset.folder}: {len(late):,} of the {len(spans):,} {split} spans start after their "
+                f"video has ended ({some(late, 3)}). Times must be seconds, not frames or milliseconds"
+            )
+
+
+def train_model(plan: Plan) -> None:
+    from safetensors.torch import save
+
+    from extractors.atomic import writing
+    from extractors.devices import pick_device
+    from grounding.trainer import Trainer
+
+    index, folder = FeatureIndex(plan.projected), plan.model.path.parent
+    check_spans(plan, index.durations)
+    method, corpus = prepare(plan, index, read_tokens(plan.tokens))
+    train = [p.clipped(index.durations[p.video]) for p in plan.paragraphs("train")]
+    val = [p for p in plan.paragraphs("val") if p.labeled]
+    device = pick_device(plan.config(DeviceConfig).device)
+    trainer = Trainer(method, corpus, train, val, plan.config(TrainConfig), device)
+    checkpoint = folder / "checkpoint.safetensors"
+    trainer.fit(checkpoint, folder / "tensorboard", f"Train {plan.method}")
+    summary = {
+        "videos": len({p.video for p in train}),
+        "labeled_videos": len({p.video for p in trainer.labeled}),
+        "labeled_val_videos": len({p.video for p in val}),
+        "epochs": len(trainer.history),
+        "best_epoch": trainer.best_epoch,
+        "val_miou": trainer.history[trainer.best_epoch - 1]["val_miou"],
+        "device": device.type,
+    }
+    with writing(weights_path(plan)) as aside:
+        aside.write_bytes(save({name: value.cpu().clone() for name, value in method.state_dict().items()}))
+    with plan.model.write() as file:
+        file.attrs.update(summary=json.dumps(summary), caveats=json.dumps(index.all_caveats()))
+        file.update({name: [epoch[name] for epoch in trainer.history] for name in trainer.history[0]})
+    checkpoint.unlink()

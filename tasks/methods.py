@@ -1,0 +1,46 @@
+"""Train<Method> and Evaluate<Method>, for every registered method."""
+
+from collections.abc import Sequence
+
+from grounding.config import TrainConfig
+from grounding.methods import METHODS
+from grounding.metrics import ScoreConfig
+from pipeline.config import ParagraphConfig, SplitConfig
+from pipeline.plan import Plan
+from pipeline.stages import evaluate, features, train
+from tasks.base import Output, Stage
+from tasks.data import ProjectFeatures, TokenizeParagraphs
+
+
+class _Train(Stage):
+    build = train.train_model
+
+    def outputs(self, plan: Plan) -> Sequence[Output]:
+        return train.outputs(plan)
+
+
+class _Evaluate(Stage):
+    build = evaluate.evaluate_model
+
+    def needs(self, plan: Plan) -> Sequence[type[Stage]]:
+        return [*self.upstream, ProjectFeatures, TokenizeParagraphs]  # the model may predate the test split
+
+    def outputs(self, plan: Plan) -> Sequence[Output]:
+        return evaluate.outputs(plan)
+
+    def announce(self) -> None:
+        plan = self.plan()
+        features.tell_unused_settings(plan)
+        print(evaluate.report(plan), flush=True)
+
+
+def _tasks_of(method: str) -> tuple[type[Stage], type[Stage]]:
+    def task(verb: str, base: type[Stage], **attributes: object) -> type[Stage]:
+        return type(verb + method, (base,), {"__module__": "tasks", "method": method, **attributes})
+
+    configs = (ParagraphConfig, TrainConfig, METHODS[method].config)
+    training = task("Train", _Train, configs=configs, upstream=(ProjectFeatures, TokenizeParagraphs))
+    return training, task("Evaluate", _Evaluate, configs=(SplitConfig, ScoreConfig), upstream=(training,))
+
+
+METHOD_TASKS = {task.__name__: task for method in METHODS for task in _tasks_of(method)}

@@ -1,0 +1,74 @@
+"""Luigi parameters made from the settings' own declarations, and where their values come from."""
+
+import difflib
+from collections.abc import Collection, Mapping
+from dataclasses import Field
+from typing import Any
+
+import luigi
+from luigi.configuration import get_config
+
+from extractors.errors import InputError
+from extractors.settings import parse
+
+SECTION = "paraground"  # of luigi.cfg, for every task
+
+
+class Setting(luigi.Parameter):
+    """None stands for "not given", which leaves the choice to the data set's preset."""
+
+    def __init__(self, field: Field[Any], **options: Any) -> None:
+        choices = field.metadata["choices"]
+        described = field.metadata["help"] + (f": {', '.join(choices)}" if choices else "")
+        default = "" if field.default == "" else f" (default {field.default}, unless a preset differs)"
+        super().__init__(default=None, description=described + default, positional=False, **options)
+        self.field = field
+
+    def parse(self, text: object) -> Any:
+        return None if text is None or text == "" else parse(self.field, text)
+
+    def normalize(self, value: object) -> Any:
+        return self.parse(value)
+
+    def serialize(self, value: object) -> str:
+        return "" if value is None else str(value)
+
+
+class Switch(Setting, luigi.BoolParameter):
+    """Takes `--keep-frames` as well as `--keep-frames false`."""
+
+    parsing = luigi.BoolParameter.EXPLICIT_PARSING
+
+
+def parameter(field: Field[Any]) -> Setting:
+    made = Switch(field) if isinstance(field.default, bool) else Setting(field)
+    made.__set_name__(None, field.name)
+    return made
+
+
+def shared_value(name: str) -> object:
+    return get_config().get(SECTION, name, None)
+
+
+def check_config(sections: Mapping[str, Collection[str]]) -> None:
+    """Luigi only warns of a misspelt key, and then runs for hours with the default."""
+    config = get_config()
+    for section in config.sections() if hasattr(config, "sections") else ():
+        if section not in sections:
+            if near := [name for name in sections if _alike(name, section)]:
+                raise InputError(f"luigi.cfg: there is no section [{section}]. Did you mean [{near[0]}]?")
+            continue
+        for key in set(config[section]) - set(config.defaults()):
+            if key.replace("-", "_") not in sections[section]:
+                near = difflib.get_close_matches(key, sections[section], 1)
+                hint = (
+                    f"Did you mean {near[0]}?" if near else f"It takes {', '.join(sorted(sections[section]))}"
+                )
+                raise InputError(f"luigi.cfg: [{section}] has no setting {key}. {hint}")
+
+
+def _alike(name: str, section: str) -> bool:
+    # Other sections may belong to the user's own tasks, so only our shared one is matched loosely.
+    return name.lower() == section.lower() or (
+        name == SECTION and bool(difflib.get_close_matches(section, [name], 1, 0.8))
+    )

@@ -1,0 +1,110 @@
+import hashlib
+import os
+from dataclasses import fields, replace
+
+import h5py
+import pytest
+
+from extractors.backbones import BACKBONES
+from extractors.config import DecodeConfig, ExtractConfig, PCAConfig
+from extractors.errors import InputError
+from grounding.config import SVPTRConfig, TrainConfig
+from pipeline import ledger
+from pipeline.plan import Plan
+from pipeline.store import Store
+from tests.helpers import write_vectors, write_video_folder
+
+
+@pytest.fixture
+def plan(tmp_path):
+    base = {"dataset": write_video_folder(tmp_path / "set"), "store": tmp_path / "store", "weights": "random"}
+    base["glove"] = write_vectors(tmp_path / "v.txt")
+    return lambda **settings: Plan(base | settings, "SVPTR")
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
+    artifact = Store(tmp_path).artifact("stage", {"a": 1})
+    with artifact.write() as file:
+        file["x"] = 1
+    with pytest.raises(KeyboardInterrupt), artifact.write() as file:
+        file["x"] = 2
+        raise KeyboardInterrupt
+    with artifact.read() as file:
+        assert (file["x"][()], file.attrs["recipe"]) == (1, '{"a": 1, "stage": "stage"}')
+    assert list(artifact.path.parent.iterdir()) == [artifact.path]
+
+
+def test_a_later_format_is_refused(tmp_path):
+    artifact = Store(tmp_path).artifact("stage", {})
+    with artifact.write():
+        pass
+    with h5py.File(artifact.path, "r+") as file:
+        file.attrs["format"] = 99
+    with pytest.raises(InputError, match="format 99"), artifact.read():
+        pass
+
+
+def test_the_ledger_hashes_once_and_notices_a_disguised_change(tmp_path, monkeypatch):
+    book, path = ledger.Ledger(tmp_path / "ledger"), tmp_path / "a"
+    path.write_bytes(b"one")
+    status = path.stat()
+    assert book.digest(path) == hashlib.sha256(b"one").hexdigest()
+    while path.stat().st_ctime_ns == status.st_ctime_ns:
+        path.write_bytes(b"two")
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert book.digest(path) == hashlib.sha256(b"two").hexdigest()
+    monkeypatch.delattr(ledger, "_hash")
+    before = book.digest(path)
+    path.unlink()
+    assert book.digest(path) == before and book.digest(tmp_path / "b") is None
+
+
+def test_every_setting_that_matters_is_in_the_key(plan):
+    usual = plan()
+    for kind in (DecodeConfig, ExtractConfig, PCAConfig, TrainConfig, SVPTRConfig):
+        for field in (field for field in fields(kind) if field.name != "keep_frames"):
+            value = getattr(usual.config(kind), field.name)
+            if isinstance(value, str):
+                other = next(choice for choice in field.metadata["choices"] if choice != value)
+            else:
+                other = not value if isinstance(value, bool) else type(value)(value / 2 or value + 1)
+            other = other or (value + 1 if type(value) is int else other)
+            assert plan(**{field.name: other}).evaluation.key != usual.evaluation.key, field.name
+
+
+def test_what_does_not_matter_is_not(plan, tmp_path):
+    usual = plan().evaluation.key
+    (tmp_path / "set").rename(tmp_path / "moved")
+    (tmp_path / "v.txt").rename(tmp_path / "w.txt")
+    moved = {"dataset": tmp_path / "moved", "glove": tmp_path / "w.txt", "store": tmp_path / "other"}
+    assert plan(**moved, device="cuda:3", keep_frames=True, stride=16).evaluation.key == usual
+
+
+def test_the_test_split_has_no_part_in_what_is_fitted(plan, tmp_path):
+    before, path = plan(), tmp_path / "set/annotations.csv"
+    keys = before.pca.key, before.model.key, before.evaluation.key
+    path.write_text(path.read_text().replace("test,1,2,gold", "test,1,1.5,red"))
+    with (tmp_path / "set/videos/003.mp4").open("ab") as file:
+        file.write(b"\0")
+    assert (plan().pca.key, plan().model.key) == keys[:2] and plan().evaluation.key != keys[2]
+
+
+def test_default_weights_download_once_and_are_checked(plan, server, tmp_path, monkeypatch):
+    prefix = hashlib.sha256(b"weights").hexdigest()[:8]
+    monkeypatch.setitem(
+        BACKBONES, "c3d", replace(BACKBONES["c3d"], url=f"{server.url}/w.pth", sha256_prefix=prefix)
+    )
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    with pytest.raises(InputError, match="Cannot download"):  # and no random weights in their place
+        plan(weights="default").weights_file()
+    (server.root / "w.pth").write_bytes(b"weights")
+    path = plan(weights="default").weights_file()
+    assert plan(weights="default").weights_file() == path and len(server.requests) == 2
+    assert (
+        plan(weights=path).features.folder
+        == plan(weights="default").features.folder
+        != plan().features.folder
+    )
+    path.write_bytes(b"damaged weights")
+    with pytest.raises(InputError, match="wrong checksum"):
+        plan(weights="default").weights_file()
