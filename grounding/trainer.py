@@ -14,7 +14,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from extractors.devices import pick_dtype
 from extractors.errors import InputError
-from extractors.progress import progress_bar
+from extractors.progress import progress_bar, tell
 from grounding.batch import Batch
 from grounding.checkpoint import load_state, save_state
 from grounding.config import TrainConfig
@@ -64,7 +64,7 @@ class Trainer:
         """Counted from 1."""
         return 1 + int(np.argmax([epoch["val_miou"] for epoch in self.history]))
 
-    def fit(self, checkpoint: Path, logs: Path, title: str = "Train") -> None:
+    def fit(self, checkpoint: Path, logs: Path, title: str = "Train", caveats: Sequence[str] = ()) -> None:
         """Train on from `checkpoint` if it exists, and leave the method with its best epoch's weights."""
         if checkpoint.exists():
             self._restore(load_state(checkpoint))
@@ -76,6 +76,9 @@ class Trainer:
             SummaryWriter(str(logs), purge_step=done + 1) as board,
             progress_bar(title, (epochs - done) * self.steps, "step") as bar,
         ):
+            for caveat in caveats:  # beside the curves, which are results too
+                tell(caveat)
+                board.add_text("caveats", caveat, done + 1)
             for epoch in range(done + 1, epochs + 1):
                 record = self._train_epoch(epoch, bar) | {"val_miou": self._validate(epoch)}
                 self.history.append(record)

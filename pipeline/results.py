@@ -71,10 +71,10 @@ def format_result(result: Mapping[str, Any]) -> str:
         lines += [
             f"Trained with the times of {training['labeled_videos']:,} of {training['videos']:,} videos "
             f"(spans: {training['spans_clipped']:,} clipped, {training['spans_dropped']:,} dropped), "
-            f"seed {result['settings']['seed']}. "
+            f"seed {result['settings']['seed']}.",
+            "Epoch {best_epoch} of {epochs} chosen on {labeled_val_videos:,} labelled validation videos "
+            "(mIoU {val_miou:.2f}).".format(**training),
             f"Words without a vector: {result['unknown_words']:.1f}%.",
-            f"Epoch {training['best_epoch']} of {training['epochs']} chosen on "
-            f"{training['labeled_val_videos']:,} labelled validation videos (mIoU {training['val_miou']:.2f}).",
         ]
     return "\n".join(lines)
 

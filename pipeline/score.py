@@ -25,7 +25,8 @@ def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
     paragraphs = group((query._replace(text=str(i)) for i, query in enumerate(queries)), order, most)
     spans = spans[[int(row) for paragraph in paragraphs for row in paragraph.sentences]]
     durations = {query.video: query.duration for query in queries if query.duration}
-    baselines, caveats = {}, _caveats_of_run(path)
+    run = _run_beside(path)
+    baselines, caveats = {}, run.get("caveats", [])
     if durations:
         baselines["equal_split"] = equal_split(paragraphs, durations)
     else:
@@ -38,25 +39,29 @@ def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
             caveats.append(
                 "There is no blind prior: the annotations do not state the training videos' durations."
             )
+    if run and run["sentence_order"] != describe_order(order, most):
+        caveats.append(
+            f"The model's sentences were {run['sentence_order']}; --dataset gives equal split the same."
+        )
     split = SplitConfig.pick(settings).split
     scores = score_paragraphs(paragraphs, durations, spans, ScoreConfig.pick(settings), baselines, {})
     return {
         "method": path.name,
-        "dataset": dataset.name if dataset else "the file's own truth",
-        "split": dataset.titles.get(split, split) if dataset else "not stated",
+        "dataset": dataset.name if dataset else run.get("dataset", "the file's own truth"),
+        "split": dataset.titles.get(split, split) if dataset else run.get("split", "not stated"),
         "sentence_order": describe_order(order, most),
         **scores,
         "caveats": caveats + (_incomplete(dataset, split, scores["queries"]) if dataset else []),
     }
 
 
-def _caveats_of_run(path: Path) -> list[str]:
+def _run_beside(path: Path) -> dict[str, Any]:
     """Our own predictions are no less made from random weights for being scored again."""
     metrics = path.with_name("metrics.json")
     if path.name != "predictions.csv" or not (metrics.exists() and path.with_name("evaluation.h5").exists()):
-        return []
-    with blaming(metrics, "is damaged", ValueError, KeyError):
-        return json.loads(metrics.read_bytes())["caveats"]
+        return {}
+    with blaming(metrics, "is damaged", ValueError):
+        return json.loads(metrics.read_bytes())
 
 
 def _incomplete(dataset: Dataset, split: str, queries: int) -> list[str]:

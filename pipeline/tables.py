@@ -13,7 +13,8 @@ from extractors.errors import InputError, blaming
 _HEADER_WITHIN = 20  # lines; a title may stand above it
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:\.\d+)?)", re.ASCII)
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}")
+_DECIMAL_COMMA = re.compile(r"(^|;)\d+,\d+(;|$)", re.MULTILINE)
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -30,7 +31,7 @@ class Row:
     path: Path
     line: int
     cells: dict[str, str]  # by lower-case column name; stripped
-    delimiter: str
+    decimal_mark: str  # the one that the file uses
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.path}, line {self.line}: {problem}")
@@ -40,8 +41,8 @@ class Row:
         cell = self.cells.get(column)
         if not cell:
             return None
-        if self.delimiter != ";" and _THOUSANDS.fullmatch(cell):
-            raise self.error(f"{column} {cell!r} could be thousands or decimals; write it without a comma")
+        if (grouped := _THOUSANDS.fullmatch(cell)) and grouped[1] != self.decimal_mark:
+            raise self.error(f"{column} {cell!r} could be thousands or decimals; write plain seconds")
         text = cell.replace(",", ".")
         if _NUMBER.fullmatch(text) and math.isfinite(float(text)):
             return float(text)
@@ -61,8 +62,10 @@ class Row:
 
 def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
     """The rows under the first line that names every required column."""
-    lines = io.StringIO(read_text(path)).readlines()
+    text = read_text(path)
+    lines = io.StringIO(text).readlines()
     skipped, delimiter, columns = _find_header(path, lines, required)
+    mark = "," if delimiter == ";" and _DECIMAL_COMMA.search(text) else "."
     reader, line = (
         csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True),
         skipped + 1,
@@ -70,7 +73,7 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
     try:
         for fields in reader:
             cells = [field.strip() for field in fields]
-            row = Row(path, line, dict(zip(columns, cells + [""] * len(columns))), delimiter)
+            row = Row(path, line, dict(zip(columns, cells + [""] * len(columns))), mark)
             if any(cells[len(columns) :]):
                 raise row.error(f"more cells than columns; put quotes around text that holds {delimiter!r}")
             if any(cells):

@@ -34,10 +34,10 @@ _SMALL_VPTR = {
     "subset_rate": 0.3,
     "sample_sentences": 64,
     "crop": 0.3,
-    "beta": 10,
+    "beta": 5,
     "shortcuts": True,
 }
-_SMALL_SVPTR = {**_SMALL_VPTR, "teacher_momentum": 0.98, "gamma": 0.3}
+_SMALL_SVPTR = {**_SMALL_VPTR, "teacher_momentum": 0.995, "shift_channels": 200}
 
 METHODS = {
     "VPTR": Entry("grounding.methods.vptr:VPTR", VPTRConfig, _SMALL_VPTR),

@@ -67,7 +67,7 @@ def train_model(plan: Plan) -> None:
     device = pick_device(plan.config(DeviceConfig).device)
     trainer = Trainer(method, corpus, train, val, plan.config(TrainConfig), device)
     checkpoint = folder / "checkpoint.safetensors"
-    trainer.fit(checkpoint, folder / "tensorboard", f"Train {plan.method}")
+    trainer.fit(checkpoint, folder / "tensorboard", f"Train {plan.method}", index.all_caveats())
     summary = {
         "videos": len({p.video for p in train}),
         "labeled_videos": len({p.video for p in trainer.labeled}),

@@ -59,6 +59,11 @@ def test_bad_rows_are_named(tmp_path, row, cause):
         open_dataset(folder_with(tmp_path, annotations_csv=f"{HEADER}a,train,0,1,fine\n{row}\n"))
 
 
+def test_a_thousands_point_is_not_read_as_a_decimal_one(tmp_path):
+    with pytest.raises(InputError, match="thousands or decimals"):
+        open_dataset(folder_with(tmp_path, annotations_csv="video;start;end;sentence\na;0,5;1.210;x"))
+
+
 def test_other_encodings_are_refused(tmp_path):
     (tmp_path / "a.csv").write_text(HEADER + "a,train,0,1,café", encoding="cp1252")
     with pytest.raises(InputError, match=r"a\.csv: is not UTF-8"):
