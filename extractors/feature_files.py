@@ -32,7 +32,9 @@ def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
         where = f"{path}: {entry}"
         with _open_hdf5(path) as file:
             item = file[entry]
-            rows = (item if isinstance(item, h5py.Dataset) else item[_choose(where, list(item))])[()]
+            if isinstance(item, h5py.Group):
+                item = item[_choose(where, [name for name in item if isinstance(item[name], h5py.Dataset)])]
+            rows = item[()]
             simulated = bool(file.attrs.get("simulated", False))
     else:
         where, simulated = str(path), False

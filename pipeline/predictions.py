@@ -8,7 +8,7 @@ import numpy as np
 from extractors.errors import InputError
 from grounding.paragraph import Paragraph, Span
 from pipeline.datasets.annotations import Sentence
-from pipeline.tables import Row, format_table, read_table
+from pipeline.tables import Row, format_table, read_table, unescape
 
 COLUMNS = ("video", "index", "sentence", "rank", "start", "end", "true_start", "true_end", "duration")
 TOP = 5  # ranks that are scored
@@ -45,7 +45,7 @@ def read_predictions(path: Path) -> tuple[list[Sentence], np.ndarray]:
         if "duration" in cells and not (duration and duration > 0):
             raise row.error("the duration must be above 0")
         query = Sentence(
-            cells["video"], cells.get("sentence", ""), row.span("true_start", "true_end"), duration
+            unescape(cells["video"]), cells.get("sentence", ""), row.span("true_start", "true_end"), duration
         )
         rank, queries = _whole(row, "rank", 1), videos.setdefault(query.video, {})
         if rank < 1 or (rank > 1 and "index" not in cells):

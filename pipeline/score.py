@@ -1,58 +1,98 @@
 """Scores a predictions file, whoever made it."""
 
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from extractors.errors import blaming
+import numpy as np
+
+from extractors.errors import InputError, blaming
 from grounding.baselines import blind_prior, equal_split
 from grounding.metrics import ScoreConfig
+from grounding.paragraph import Paragraph
 from pipeline.config import DataConfig, ParagraphConfig, SplitConfig
-from pipeline.datasets.dataset import Dataset, describe_order, group
+from pipeline.datasets.annotations import Sentence
+from pipeline.datasets.dataset import describe_order, group
 from pipeline.datasets.loading import open_dataset
+from pipeline.datasets.names import match
 from pipeline.predictions import read_predictions
 from pipeline.results import score_paragraphs
 
+SAME_TIME = 0.06  # seconds; files round their true times
+
 
 def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
-    """Given a `dataset`, its protocol applies and its training split gives the blind prior."""
+    """Given a `dataset`, the queries, truth and protocol are that data set's, and there is a blind prior."""
     queries, spans = read_predictions(path)
-    dataset = open_dataset(DataConfig.pick(settings)) if settings.get("dataset") else None
-    settings = {**(dataset.preset if dataset else {}), **settings}
-    order, most = dataset.order if dataset else "file", ParagraphConfig.pick(settings).max_sentences
-    # Sorting moves sentences, so each carries its row of `spans` in place of its text.
-    paragraphs = group((query._replace(text=str(i)) for i, query in enumerate(queries)), order, most)
-    spans = spans[[int(row) for paragraph in paragraphs for row in paragraph.sentences]]
-    durations = {query.video: query.duration for query in queries if query.duration}
-    run = _run_beside(path)
-    baselines, caveats = {}, run.get("caveats", [])
-    if durations:
-        baselines["equal_split"] = equal_split(paragraphs, durations)
-    else:
-        caveats.append("The file has no duration column: nothing is clipped, and there are no baselines.")
-    if dataset and durations:
-        train, known = dataset.paragraphs("train", most), dataset.stated_durations | durations
-        if all(paragraph.video in known for paragraph in train):
-            baselines["blind_prior"] = blind_prior(train, paragraphs, known)
+    run, baselines = _run_beside(path), {}
+    durations, caveats = {q.video: q.duration for q in queries if q.duration}, run.get("caveats", [])
+    if settings.get("dataset"):
+        dataset = open_dataset(DataConfig.pick(settings))
+        settings = {**dataset.preset, **run.get("protocol", {}), **settings}
+        split, most = SplitConfig.pick(settings).split, ParagraphConfig.pick(settings).max_sentences
+        paragraphs, train = dataset.paragraphs(split, most), dataset.paragraphs("train", most)
+        names = match({query.video for query in queries}, {p.video for p in paragraphs}, path)
+        durations = {names[v]: d for v, d in durations.items() if v in names} | dataset.stated_durations
+        queries = [query._replace(video=names.get(query.video, query.video)) for query in queries]
+        spans = _align(path, queries, spans, paragraphs, durations)
+        if all(p.video in durations for p in train + paragraphs):
+            baselines["blind_prior"] = blind_prior(train, paragraphs, durations)
         else:
-            caveats.append(
-                "There is no blind prior: the annotations do not state the training videos' durations."
-            )
-    if run and run["sentence_order"] != describe_order(order, most):
-        caveats.append(
-            f"The model's sentences were {run['sentence_order']}; --dataset gives equal split the same."
+            caveats.append("There is no blind prior: the annotations do not state every video's duration.")
+        about = dataset.name, dataset.titles.get(split, split), describe_order(dataset.order, most)
+    else:
+        most = ParagraphConfig.pick(settings).max_sentences
+        paragraphs = group(queries, "file", most)
+        about = (
+            run.get("dataset", "the file's own truth"),
+            run.get("split", "not stated"),
+            describe_order("file", most),
         )
-    split = SplitConfig.pick(settings).split
-    scores = score_paragraphs(paragraphs, durations, spans, ScoreConfig.pick(settings), baselines, {})
+        if run and run["sentence_order"] != about[2]:
+            caveats.append(
+                f"The model's sentences were {run['sentence_order']}; --dataset gives equal split the same."
+            )
+    if all(p.video in durations for p in paragraphs):
+        baselines = {"equal_split": equal_split(paragraphs, durations), **baselines}
+    else:
+        caveats.append("Without a video's duration its spans are not clipped, and there are no baselines.")
     return {
         "method": path.name,
-        "dataset": dataset.name if dataset else run.get("dataset", "the file's own truth"),
-        "split": dataset.titles.get(split, split) if dataset else run.get("split", "not stated"),
-        "sentence_order": describe_order(order, most),
-        **scores,
-        "caveats": caveats + (_incomplete(dataset, split, scores["queries"]) if dataset else []),
+        **dict(zip(("dataset", "split", "sentence_order"), about)),
+        **score_paragraphs(paragraphs, durations, spans, ScoreConfig.pick(settings), baselines, {}),
+        "caveats": caveats,
     }
+
+
+def _align(
+    path: Path,
+    queries: Sequence[Sentence],
+    spans: np.ndarray,
+    paragraphs: Sequence[Paragraph],
+    durations: Mapping[str, float],
+) -> np.ndarray:
+    """The answers in the order of `paragraphs`, matched by video and true span; NaN for none."""
+    truth = np.array([span or (np.inf, np.inf) for p in paragraphs for span in p.spans], float)
+    free = defaultdict(list)
+    for row, video in enumerate(p.video for p in paragraphs for _ in p.spans):
+        if np.isfinite(truth[row, 0]):
+            free[video].append(row)
+    aligned = np.full((len(truth), *spans.shape[1:]), np.nan)
+    for query, answer in zip(queries, spans):
+        if query.span is None:
+            continue
+        rows, end = free[query.video], durations.get(query.video, np.inf)
+        # The file's truth may or may not have been clipped.
+        gaps = np.minimum(abs(truth[rows] - query.span), abs(truth[rows].clip(0, end) - query.span)).max(1)
+        if not rows or gaps.min() > SAME_TIME:
+            raise InputError(
+                f"{path}: the split has no query left in {query.video} from {query.span[0]:g} to "
+                f"{query.span[1]:g} s. Check --split, or score the file by its own truth, without --dataset"
+            )
+        aligned[rows.pop(gaps.argmin())] = answer
+    return aligned
 
 
 def _run_beside(path: Path) -> dict[str, Any]:
@@ -62,12 +102,3 @@ def _run_beside(path: Path) -> dict[str, Any]:
         return {}
     with blaming(metrics, "is damaged", ValueError):
         return json.loads(metrics.read_bytes())
-
-
-def _incomplete(dataset: Dataset, split: str, queries: int) -> list[str]:
-    expected = sum(span is not None for paragraph in dataset.paragraphs(split, 0) for span in paragraph.spans)
-    return (
-        []
-        if queries == expected
-        else [f"NOT THE WHOLE SPLIT, or another version of it: that has {expected:,} queries."]
-    )

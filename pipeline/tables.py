@@ -106,3 +106,8 @@ def format_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> st
             f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA) else cell for cell in row
         )
     return out.getvalue()
+
+
+def unescape(cell: str) -> str:
+    """The text that `format_table` was given."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA) else cell

@@ -30,7 +30,7 @@ class _Evaluate(Stage):
 
     def announce(self) -> None:
         plan = self.plan()
-        features.tell_unused_settings(plan)
+        features.tell_sources(plan)
         print(evaluate.report(plan), flush=True)
 
 

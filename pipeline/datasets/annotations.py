@@ -4,7 +4,7 @@ import json
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,6 +37,15 @@ def _text(sentence: str) -> str:
     return " ".join(sentence.replace("\0", " ").split())
 
 
+def _split(fields: Mapping[str, Any]) -> str | None:
+    for name in ("split", "subset", "set"):
+        if name in fields:
+            if split := _SPLIT_OF.get(str(fields[name]).lower()):
+                return split
+            raise ValueError(f"{name} {fields[name]!r} is none of train, val and test")
+    return None
+
+
 def read_csv(path: Path) -> Iterator[Sentence]:
     for row in read_table(path, ("video", "start", "end", "sentence")):
         cells, span, duration = row.cells, row.span("start", "end"), row.seconds("duration")
@@ -47,9 +56,10 @@ def read_csv(path: Path) -> Iterator[Sentence]:
             raise row.error(f"start {cells['start']} is not before end {cells['end']}")
         if duration is not None and duration <= 0:
             raise row.error(f"duration {cells['duration']} is not above 0")
-        split = _SPLIT_OF.get(cells.get("split", "").lower())
-        if "split" in cells and split is None:
-            raise row.error(f"split {cells['split']!r} is none of train, val and test")
+        try:
+            split = _split(cells)
+        except ValueError as error:
+            raise row.error(str(error)) from error
         yield Sentence(_name(cells["video"]), _text(cells["sentence"]), span, duration, split)
 
 
@@ -86,8 +96,8 @@ def _entry(video: str, entry: dict[str, Any], paragraph: int) -> Iterator[Senten
     times = times or [None] * len(sentences)
     if len(times) != len(sentences):
         raise ValueError(f"it has {len(sentences)} sentences but {len(times)} timestamps")
-    if "fps" in entry and "num_frames" not in entry:
-        raise ValueError("it has fps but no num_frames, so its times could be frames or seconds")
+    if entry.keys() & {"fps", "num_frames"} and ("duration" in entry or "num_frames" not in entry):
+        raise ValueError("its times could be frames or seconds. Give fps and num_frames, or else a duration")
     fps = _positive(entry["fps"]) if "num_frames" in entry else 1.0
     stated = entry.get("num_frames", entry.get("duration", entry.get("video_duration")))
     duration = None if stated is None else _positive(stated) / fps
@@ -95,7 +105,7 @@ def _entry(video: str, entry: dict[str, Any], paragraph: int) -> Iterator[Senten
         if pair is not None and (not isinstance(pair, list) or len(pair) != 2):
             raise ValueError(f"timestamp {pair!r} is not [start, end]")
         span = None if pair is None else (_finite(pair[0]) / fps, _finite(pair[1]) / fps)
-        yield Sentence(_name(video), _text(sentence), span, duration, paragraph=paragraph)
+        yield Sentence(_name(video), _text(sentence), span, duration, _split(entry), paragraph)
 
 
 def read_charades_sta(path: Path, lengths: Path) -> Iterator[Sentence]:

@@ -94,20 +94,23 @@ def _read_folder(name: str, folder: Path, contents: tuple[tuple[Path, str], ...]
             raise InputError(f"{folder}: has {names}. Keep one annotations file, or one file for each split")
         files[role] = path
     sentences: dict[str, list[Sentence]] = {}
+    titles = {role: path.stem for role, path in files.items() if role}
     for role, path in files.items():
         rows = list(read_csv(path) if path.suffix.lower() == ".csv" else read_json(path))
         if not rows:
             raise InputError(f"{path}: holds no sentence")
-        if role is None and rows[0].split is None:
+        if role is None and not any(row.split for row in rows):
             sentences["train"], sentences["test"] = hold_out(rows, TEST_SHARE, "test")
+            titles["test"] = "test (held out)"
             continue
         for row in rows:
-            if role and row.split not in (None, role):
+            if not (split := role or row.split):
+                raise InputError(f"{path}: {row.video} has no split, though other videos have")
+            if row.split and (row.split == "train") != (split == "train"):
                 raise InputError(
                     f"{path}: {row.video} is marked {row.split}, in the file of the {role} split"
                 )
-            sentences.setdefault(role or row.split or "", []).append(row)
-    titles = {role: path.stem for role, path in files.items() if role}
+            sentences.setdefault(split, []).append(row)
     return _with_validation(Dataset(name, folder, sentences, titles))
 
 

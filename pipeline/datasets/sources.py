@@ -37,7 +37,7 @@ def find_sources(dataset: Dataset, kind: str, ledger: Ledger) -> Sources:
         raise InputError(
             f"{dataset.folder}: has both videos and features. Choose with --source videos or features"
         )
-    kind = next(iter(listed), None) or next((k for k in kinds if _recall(dataset, k, ledger)), "")
+    kind = next(iter(listed), None) or next((k for k in kinds if _recall(dataset, k, ledger, {})), "")
     if not kind:
         raise InputError(f"{dataset.folder}: has no {' or '.join(kinds)}. {_advice(dataset, kinds)}")
     found = listed.get(kind, {})
@@ -45,7 +45,7 @@ def find_sources(dataset: Dataset, kind: str, ledger: Ledger) -> Sources:
     digests = ledger.digests([found[name][0] for name in matched.values()])
     sources = {video: Source(*found[name], digests[found[name][0]]) for video, name in matched.items()}
     if gone := [video for video in dataset.videos if video not in sources]:
-        known = _recall(dataset, kind, ledger)
+        known = _recall(dataset, kind, ledger, sources)
         if unknown := [video for video in gone if video not in known]:
             raise InputError(
                 f"{dataset.folder}: {len(unknown):,} of the {len(dataset.videos):,} annotated videos are not "
@@ -106,13 +106,26 @@ def _own(dataset: Dataset, record: dict[str, Any]) -> dict[str, list[str]]:
     return record["videos"] if same else {}
 
 
-def _recall(dataset: Dataset, kind: str, ledger: Ledger) -> dict[str, list[str]]:
-    """What this data set's videos were: by its folder or, if it has moved, by its very annotations."""
+def _recall(
+    dataset: Dataset, kind: str, ledger: Ledger, present: Mapping[str, Source]
+) -> dict[str, list[str]]:
+    """What this data set's videos were: by its folder or, if it has moved, by its very annotations.
+
+    Nothing, if the files that are `present` show that the folder now holds another set.
+    """
+    if any(source.entry for source in present.values()):
+        return {}  # one file holds all the features, so what it lacks is not of this set
+
+    def changes(videos: dict[str, list[str]]) -> list[bool]:
+        return [videos[video][1] != source.digest for video, source in present.items() if video in videos]
+
     if own := _own(dataset, ledger.dataset(dataset.folder, kind)):
-        return own
+        changed = changes(own)
+        return own if sum(changed) <= max(1, len(changed) / 2) else {}
     twins = [
         r["videos"] for r in ledger.datasets() if (r["kind"], r["annotations"]) == (kind, dataset.digest)
     ]
+    twins = [twin for twin in twins if not any(changes(twin))]
     agreed = all(twin.get(video) == twins[0].get(video) for twin in twins for video in dataset.videos)
     return twins[0] if twins and agreed else {}
 

@@ -32,7 +32,7 @@ def outputs(plan: Plan) -> list[Path]:
 def evaluate_model(plan: Plan) -> None:
     split, dataset = plan.config(SplitConfig).split, plan.dataset
     paragraphs, train = plan.paragraphs(split), plan.paragraphs("train")
-    index, tokens = FeatureIndex(plan.projected), read_tokens(plan.tokens)
+    index, tokens = FeatureIndex.read(plan.projected), read_tokens(plan.tokens)
     check_spans(plan, index.durations)
     spans, controls = _predict(plan, paragraphs, index, tokens)
     baselines = {
@@ -50,7 +50,12 @@ def evaluate_model(plan: Plan) -> None:
         **score_paragraphs(paragraphs, index.durations, spans, plan.config(ScoreConfig), baselines, controls),
         "unknown_words": 100 * float(unknown.mean()),
         "training": training,
-        "caveats": [*index.all_caveats(), *dataset.caveats, *_overlaps(plan, split)],
+        "caveats": [*index.all_caveats(), *dataset.caveats, *_overlaps(plan, split, index)],
+        "protocol": {
+            "split": split,
+            **plan.config(ParagraphConfig).keyed(),
+            **plan.config(ScoreConfig).keyed(),
+        },
         "settings": plan.model.recipe["settings"],
         "features": {**plan.features.recipe, "width": index.width},
     }
@@ -101,15 +106,14 @@ def _training_spans(train: list[Paragraph], index: FeatureIndex) -> dict[str, An
     }
 
 
-def _overlaps(plan: Plan, split: str) -> list[str]:
-    """By content, so that a copy under another name counts."""
-
-    def contents(name: str) -> set[str]:
-        return {plan.features.items[sentence.video] for sentence in plan.dataset.sentences[name]}
-
-    own, notes = contents(split), []
-    if shared := own & contents("train"):
-        notes.append(f"LEAK: {len(shared):,} of these videos are copies of training videos.")
-    if shared := own & contents("val"):
-        notes.append(f"{len(shared):,} of these {len(own):,} videos also served to choose the epoch.")
+def _overlaps(plan: Plan, split: str, index: FeatureIndex) -> list[str]:
+    """By their features, so that a copy under another name counts."""
+    contents = {name: {index.digests[s.video] for s in own} for name, own in plan.dataset.sentences.items()}
+    notes = [
+        f"LEAK: {len(shared):,} {name} videos are copies of training videos."
+        for name in dict.fromkeys((split, "val"))
+        if (shared := contents[name] & contents["train"])
+    ]
+    if shared := contents[split] & contents["val"]:
+        notes.append(f"{len(shared):,} of these videos also served to choose the epoch.")
     return notes

@@ -1,6 +1,8 @@
 """Feature artifacts: one for each video, and an index of a data set's."""
 
-from collections.abc import Sequence
+import hashlib
+from dataclasses import dataclass
+from typing import Self
 
 from extractors.errors import InputError
 from extractors.features import ClipFeatures
@@ -16,6 +18,7 @@ def write_features(artifact: Artifact, clips: ClipFeatures, caveat: str, **attri
     with artifact.write() as file:
         file["values"], file["times"] = clips.values, clips.times
         file.attrs.update(duration=clips.duration, caveat=caveat, **attributes)
+        file.attrs["digest"] = hashlib.sha256(clips.values.tobytes()).hexdigest()[:24]  # finds copies
 
 
 def read_features(artifact: Artifact) -> ClipFeatures:
@@ -23,35 +26,49 @@ def read_features(artifact: Artifact) -> ClipFeatures:
         return ClipFeatures(file["values"][()], file["times"][()], float(file.attrs["duration"]))
 
 
+@dataclass(frozen=True)
 class FeatureIndex:
-    """What the later stages need to know of a data set's features without opening them all."""
+    """What the later stages need to know of a data set's features, by video, without opening them all."""
 
-    def __init__(self, shelf: Shelf) -> None:
+    durations: dict[str, float]
+    caveats: dict[str, str]
+    digests: dict[str, str]
+    width: int
+
+    @classmethod
+    def read(cls, shelf: Shelf) -> Self:
         with shelf.index.read() as file:
-            videos = file["videos"].asstr()[()]
-            self.durations: dict[str, float] = dict(zip(videos, file["durations"][()].tolist()))
-            self.caveats: dict[str, str] = dict(zip(videos, file["caveats"].asstr()[()]))
-            self.width = int(file.attrs["width"])
+            videos, caveats, digests = (file[name].asstr()[()] for name in ("videos", "caveats", "digests"))
+            durations = dict(zip(videos, file["durations"][()].tolist()))
+            return cls(
+                durations, dict(zip(videos, caveats)), dict(zip(videos, digests)), int(file.attrs["width"])
+            )
+
+    def write(self, shelf: Shelf) -> None:
+        with shelf.write_index() as file:
+            for name in ("durations", "caveats", "digests"):
+                file[name] = [getattr(self, name)[video] for video in shelf.items]
+            file.attrs["width"] = self.width
 
     def all_caveats(self) -> list[str]:
         return sorted(set(self.caveats.values()) - {""})
 
 
 def index_features(shelf: Shelf) -> None:
-    durations, caveats, widths = [], [], {}
+    durations, caveats, digests, widths = {}, {}, {}, {}
     for video in shelf.items:
         with shelf[video].read() as file:
-            durations.append(file.attrs["duration"])
-            caveats.append(file.attrs["caveat"])
+            attrs = file.attrs
+            durations[video], caveats[video], digests[video] = (
+                attrs["duration"],
+                attrs["caveat"],
+                attrs["digest"],
+            )
             widths[file["values"].shape[1]] = video
     if len(widths) > 1:
         found = ", ".join(f"{width} for {video}" for width, video in list(widths.items())[:3])
         raise InputError(f"The features differ in width: {found}. Each video's must be [clips, width]")
-    write_index(shelf, durations, caveats, next(iter(widths)))
-    for caveat in set(caveats) - {""}:
+    index = FeatureIndex(durations, caveats, digests, next(iter(widths)))
+    index.write(shelf)
+    for caveat in index.all_caveats():
         tell(caveat)
-
-
-def write_index(shelf: Shelf, durations: Sequence[float], caveats: Sequence[str], width: int) -> None:
-    with shelf.write_index() as file:
-        file["durations"], file["caveats"], file.attrs["width"] = durations, caveats, width

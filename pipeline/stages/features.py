@@ -87,8 +87,10 @@ def _import(plan: Plan, video: str) -> None:
     )
 
 
-def tell_unused_settings(plan: Plan) -> None:
-    """A setting of the route not taken has no effect, and the user may not know which route that is."""
+def tell_sources(plan: Plan) -> None:
+    """Where the features came from, if the user might think otherwise."""
+    if gone := sum(source.path is None for source in plan.sources.by_video.values()):
+        tell(f"{gone:,} videos are no longer in {plan.dataset.folder}; their stored features were used.")
     extraction = (DecodeConfig, BackboneConfig, ExtractConfig)
     idle = extraction if plan.sources.kind == "features" else (ImportConfig,)
     if names := [flag(f.name) for config in idle for f in fields(config) if f.name in plan.given]:

@@ -9,12 +9,16 @@ from extractors.config import PCAConfig
 from extractors.pca import PCA, worthwhile
 from extractors.progress import progress_bar
 from pipeline.plan import Plan
-from pipeline.stages.feature_io import FeatureIndex, read_features, write_features, write_index
+from pipeline.stages.feature_io import FeatureIndex, read_features, write_features
 
 
 def fit_pca(plan: Plan) -> None:
     dim = plan.config(PCAConfig).pca_dim
-    pca = PCA.fit(_training_rows(plan), dim) if worthwhile(FeatureIndex(plan.features).width, dim) else None
+    pca = (
+        PCA.fit(_training_rows(plan), dim)
+        if worthwhile(FeatureIndex.read(plan.features).width, dim)
+        else None
+    )
     with plan.pca.write() as file:
         file.attrs["skipped"] = pca is None
         if pca:
@@ -29,7 +33,7 @@ def _training_rows(plan: Plan) -> Iterator[np.ndarray]:
 
 
 def project_features(plan: Plan) -> None:
-    index, shelf = FeatureIndex(plan.features), plan.projected
+    index, shelf = FeatureIndex.read(plan.features), plan.projected
     with plan.pca.read() as file:
         pca = None if file.attrs["skipped"] else PCA(*(file[field.name][()] for field in fields(PCA)))
     if pca:
@@ -41,5 +45,5 @@ def project_features(plan: Plan) -> None:
                     shelf[video], replace(clips, values=pca.project(clips.values)), index.caveats[video]
                 )
                 bar.update()
-    width = len(pca.components) if pca else index.width
-    write_index(shelf, list(index.durations.values()), list(index.caveats.values()), width)
+        index = replace(index, width=len(pca.components))
+    index.write(shelf)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from extractors.config import DeviceConfig
-from extractors.errors import InputError, some
+from extractors.errors import InputError
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from pipeline.plan import Plan
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from grounding.corpus import Corpus
     from grounding.methods.base import Method
 
-MOST_OUTSIDE = 0.05  # of a split's spans; published data sets have up to 0.1%
+MOST_EMPTY = 0.05  # of a split's spans; published data sets have up to 0.1%
 
 
 def weights_path(plan: Plan) -> Path:
@@ -41,14 +41,18 @@ def prepare(plan: Plan, index: FeatureIndex, tokens: Tokens) -> "tuple[Method, C
 
 
 def check_spans(plan: Plan, durations: Mapping[str, float]) -> None:
-    """A few spans past their video's end are slips. Many mean that the times are in another unit."""
+    """A few spans with none of the video in them are slips. Many mean that the times are not seconds."""
     for split, sentences in plan.dataset.sentences.items():
-        spans = [(sentence.video, sentence.span[0]) for sentence in sentences if sentence.span]
-        late = [f"{v} at {start:g} s of {durations[v]:.1f}" for v, start in spans if start >= durations[v]]
-        if len(late) > max(1, MOST_OUTSIDE * len(spans)):
+        spans = [(sentence.video, *sentence.span) for sentence in sentences if sentence.span]
+        empty = [
+            f"{start:g} to {end:g} in {video}, which lasts {durations[video]:.1f} s"
+            for video, start, end in spans
+            if max(start, 0) >= min(end, durations[video])
+        ]
+        if len(empty) > max(1, MOST_EMPTY * len(spans)):
             raise InputError(
-                f"{plan.dataset.folder}: {len(late):,} of the {len(spans):,} {split} spans start after their "
-                f"video has ended ({some(late, 3)}). Times must be seconds, not frames or milliseconds"
+                f"{plan.dataset.folder}: {len(empty):,} of the {len(spans):,} {split} spans are reversed or "
+                f"outside their video, such as {empty[0]}. A start and an end must be seconds"
             )
 
 
@@ -59,7 +63,7 @@ def train_model(plan: Plan) -> None:
     from extractors.devices import pick_device
     from grounding.trainer import Trainer
 
-    index, folder = FeatureIndex(plan.projected), plan.model.path.parent
+    index, folder = FeatureIndex.read(plan.projected), plan.model.path.parent
     check_spans(plan, index.durations)
     method, corpus = prepare(plan, index, read_tokens(plan.tokens))
     train = [p.clipped(index.durations[p.video]) for p in plan.paragraphs("train")]

@@ -43,11 +43,12 @@ def textbook_fc6(state, x):
 
 
 @pytest.mark.parametrize("layer", ["fc6", "fc7"])
-def test_matches_mmaction2(reference, random_c3d, layer):
+@pytest.mark.parametrize("device", DEVICES)
+def test_matches_mmaction2(reference, random_c3d, layer, device):
     normalised = np.random.RandomState(1).randint(0, 256, (2, 3, 16, 112, 112)) - 128
     clips = torch.from_numpy(normalised).permute(0, 2, 3, 4, 1) + torch.tensor([104, 117, 128])
     truth = np.load(reference / "data/reference/c3d_mmaction2.npz")[layer]
-    assert error(network(random_c3d, layer)(clips, 2), truth) < 1e-4
+    assert error(network(random_c3d, layer, pick_device(device))(clips.to(device), 2).cpu(), truth) < 1e-4
 
 
 @pytest.mark.parametrize("kind", ["mmaction2", "caffe"])
@@ -100,7 +101,7 @@ def test_any_clip_length_sees_its_last_frame(random_c3d, frames):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_default_precision_is_near_float32(random_c3d, device):
-    device, clips = torch.device(device), pixels()
+    device, clips = pick_device(device), pixels()
     tuned = network(random_c3d, device=device, dtype=pick_dtype("auto", device))
     assert tuned.weights["conv2a"].is_contiguous(memory_format=torch.channels_last_3d)
     assert (tuned.weights["conv2a"].dtype == torch.bfloat16) == has_bf16(device)
@@ -119,7 +120,7 @@ def job(first, frames, stride=2, fail_at=None):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_feature_does_not_depend_on_its_batch(random_c3d, device):
-    device = torch.device(device)
+    device = pick_device(device)
     c3d, sizes = network(random_c3d, "fc7", device, pick_dtype("auto", device)), []
     jobs = [job(0, 10), job(50, 8, fail_at=5), job(100, 7)]
     together = {done.name: clips for done, clips in extract(c3d, jobs, device, sizes.append)}

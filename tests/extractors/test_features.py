@@ -49,6 +49,10 @@ def test_public_layouts(tmp_path):
     for name, entry in [("f.hdf5", "s30-d52.avi"), ("f.hdf5", "v_a"), ("a.npy", ""), ("a.npz", "")]:
         rows, simulated = read_rows(tmp_path / name, entry)
         assert rows.tolist() == ROWS.tolist() and not simulated
+    with h5py.File(tmp_path / "f.hdf5", "w") as file:
+        file["a/rgb/data"] = ROWS
+    with pytest.raises(InputError, match="a: expected one array"):
+        read_rows(tmp_path / "f.hdf5", "a")
 
 
 @pytest.mark.parametrize(

@@ -93,11 +93,19 @@ def test_json_layouts(tmp_path, content):
         ('{"a": {"sentences": ["x", "y"], "timestamps": [[0, 1]]}}', "2 sentences but 1"),
         ('{"a": {"sentences": ["x"], "timestamps": [[0, NaN]]}}', "not a time"),
         ('{"a": {"sentences": ["x"], "timestamps": [[0, 9]], "fps": 3}}', "frames or seconds"),
+        ('{"a": {"sentences": [], "timestamps": [], "fps": 3, "num_frames": 9, "duration": 3}}', "frames or"),
     ],
 )
 def test_bad_json_is_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=f"train.json.*{cause}"):
         open_dataset(folder_with(tmp_path, train_json=text))
+
+
+def test_one_json_file_states_its_splits(tmp_path):
+    splits = {"a": "testing", "b": "training", "c": "validation"}
+    entries = {v: {"subset": s, "timestamps": [[0, 1]], "sentences": ["x"]} for v, s in splits.items()}
+    dataset = open_dataset(folder_with(tmp_path, annotations_json=json.dumps(entries)))
+    assert [dataset.paragraphs(split, 0)[0].video for split in ("test", "train", "val")] == list(splits)
 
 
 def test_a_folder_keeps_file_order(tmp_path):

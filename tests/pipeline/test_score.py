@@ -48,10 +48,24 @@ def test_rows_in_any_order(tmp_path, score):
     assert list(result["counts"].values()) == [1, 0, 1, 1, 1]
 
 
-def test_a_data_set_adds_the_prior_and_checks_the_count(tmp_path, score):
-    (tmp_path / "p.csv").write_text(HEADER + "test0,0,1,0,1,0,2,12")
-    result = score(tmp_path / "p.csv", "--dataset", str(write_feature_folder(tmp_path / "set")))
-    assert "blind_prior" in result["baselines"] and "has 12 queries" in result["caveats"][0]
+def test_a_data_set_supplies_the_queries(tmp_path, score, capsys):
+    folder, path = write_feature_folder(tmp_path / "set"), tmp_path / "p.csv"
+    start, end = json.loads((folder / "test.json").read_text())["test2"]["timestamps"][1]
+    path.write_text(HEADER + f"test2.mp4,0,1,{start},{end},{start},{end},12")
+    result = score(path, "--dataset", str(folder))
+    assert (result["queries"], result["counts"]["predictions_empty"]) == (12, 11)
+    assert result["miou"] == pytest.approx(100 / 12) and "blind_prior" in result["baselines"]
+    path.write_text(HEADER + "test2,0,1,0,1,0,1,12")
+    assert main(["score", str(path), "--dataset", str(folder)]) == 1
+    assert "no query left in test2 from 0 to 1" in capsys.readouterr().err
+
+
+def test_published_predictions_beside_their_baselines(reference, score):
+    data = reference / "data"
+    flags = ("--dataset", "charades-cd", "--data-root", str(data / "annotations"))
+    result = score(data / "predictions/shuffling_charades_cd_ood.csv", *flags)
+    assert [round(scores["miou"], 2) for scores in result["baselines"].values()] == [33.10, 29.32]
+    assert (result["split"], result["queries"]) == ("test_ood", 3375)
 
 
 @pytest.mark.parametrize(

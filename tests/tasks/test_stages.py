@@ -114,6 +114,27 @@ def test_another_data_sets_video_is_not_ours(fail, folder):
     assert f"Put the videos in {folder}/videos" in fail("DecodeVideos", dataset=folder)
 
 
+@pytest.mark.parametrize("folder", ["set", "other"])
+def test_a_half_replaced_set_borrows_no_video(fail, folder):
+    annotations = (write_video_folder(Path("set")) / "annotations.csv").read_text()
+    run("DecodeVideos", dataset="set")
+    (write_video_folder(Path(folder), first=1) / "annotations.csv").write_text(annotations)
+    Path(folder, "videos/003.mp4").unlink()
+    assert "not among its videos: 003.mp4" in fail("DecodeVideos", dataset=folder)
+
+
+def test_a_copy_of_a_training_video_is_named(capsys):
+    with h5py.File(write_feature_folder(Path("set")) / "features.h5", "r+") as file:
+        file["test0"][...] = file["train0"][()]
+    run("EvaluateVPTR", **TRAIN)
+    assert "LEAK: 1 test videos" in capsys.readouterr().out
+
+
+def test_many_reversed_spans_stop_the_run(fail):
+    edit(write_feature_folder(Path("set")) / "train.json", ", 12]]", ", 1]]")
+    assert "10 of the 30 train spans are reversed" in fail("TrainVPTR", **TRAIN)
+
+
 def test_kept_frames_give_the_same_features():
     write_video_folder(Path("set"))
     streamed = read_features(run("ExtractFeatures", **EXTRACT, fps=3, store="plain").features["001.mp4"])
@@ -200,10 +221,11 @@ def test_a_duration_never_comes_from_the_spans(fail):
 
 def test_bad_features_fail_the_run(fail):
     write_feature_folder(Path("set"))
+    run("ImportFeatures", dataset="set")
     assert "12 rows at --feature-rate 3 last 4.0 s" in fail("ImportFeatures", dataset="set", feature_rate=3)
     with h5py.File("set/features.h5", "r+") as file:
         del file["test1"]
-    assert "not among its features: test1" in fail("EvaluateVPTR", **TRAIN, store="fresh")
+    assert "not among its features: test1" in fail("EvaluateVPTR", **TRAIN)
     with h5py.File("set/features.h5", "r+") as file:
         file["test1"] = np.ones((16, 12))
     assert "12 for test1" in fail("ImportFeatures", dataset="set")
