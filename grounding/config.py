@@ -33,6 +33,7 @@ class VPTRConfig(Config):
     decoder_layers: int = setting(2, "Layers of the sentence decoder", low=1)
     dropout: float = setting(0.1, "Dropout inside the transformer", high=0.95)
     input_dropout: float = setting(0.5, "Dropout on the clip features", high=0.95)
+    query_dropout: float = setting(0.0, "Dropout on the sentence queries", high=0.95)
     max_words: int = setting(30, "Tokens read of each sentence", low=1)
     sample_sentences: int = setting(8, "Most sentences of a paragraph in a training step", low=1)
     subset_rate: float = setting(1.0, "Share of steps that see a random subset of a paragraph", high=1)

@@ -33,6 +33,7 @@ _SMALL_VPTR = {
     "min_epoch_steps": 25,
     "subset_rate": 0.3,
     "sample_sentences": 64,
+    "query_dropout": 0.6,
     "crop": 0.3,
     "beta": 5,
     "shortcuts": True,

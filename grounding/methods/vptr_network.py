@@ -82,7 +82,7 @@ class Shortcuts(nn.Module):
     @staticmethod
     def contrast(clips: Tensor, video: Tensor) -> Tensor:
         """What sets each clip apart, and faintly: the video's own look is what a decoder would memorise."""
-        return (clips - video[:, None]) / 4
+        return (clips - video[:, None]) / 10
 
     @staticmethod
     def anchors(attention: Tensor, batch: Batch) -> Tensor:
@@ -122,7 +122,8 @@ class Network(nn.Module):
         memory = Memory(
             torch.cat([clips + times, words], 1), torch.cat([batch.clip_mask, word_mask], 1), guidance
         )
-        return Output(*self.decode(self.project_sentences(sentences), memory, batch), video, paragraph)
+        queries = dropout(self.project_sentences(sentences), self.config.query_dropout, self.training)
+        return Output(*self.decode(queries, memory, batch), video, paragraph)
 
     def position(self, fractions: Tensor) -> Tensor:
         return sinusoids(fractions, self.config.hidden, self.config.video_length / 4)

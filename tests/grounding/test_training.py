@@ -45,6 +45,7 @@ def same_weights(a, b):
 def test_overfits_a_tiny_set(world, name, device, tmp_path):
     calm = {
         "dropout": 0,
+        "query_dropout": 0,
         "subset_rate": 0,
         "crop": 0,
         "word_mask": 0,
