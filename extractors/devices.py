@@ -1,5 +1,7 @@
 """Where torch runs, and in what arithmetic."""
 
+import ctypes
+import platform
 import re
 
 import torch
@@ -30,3 +32,9 @@ def has_bf16(device: torch.device) -> bool:
 def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
     bf16 = has_bf16(device) if precision == "auto" else precision == "bf16"
     return torch.bfloat16 if bf16 else torch.float32
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system. Batches of changing shapes leave glibc's heap full of holes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

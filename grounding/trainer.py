@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
-from extractors.devices import pick_dtype
+from extractors.devices import pick_dtype, release_memory
 from extractors.errors import InputError
 from extractors.progress import progress_bar, tell
 from grounding.batch import Batch
@@ -26,6 +26,7 @@ from grounding.predict import condensed, predict
 from grounding.sampling import batches, withhold
 
 WARM_UP = 0.05  # of the cosine schedule
+RELEASE_STEPS = 10
 
 
 class Trainer:
@@ -106,6 +107,8 @@ class Trainer:
             losses = self._step(Batch.collate(examples).to(self.device), (epoch - 1) * self.steps + i)
             for name, value in losses.items():
                 means[f"loss/{name}"] += value / self.steps
+            if (self.steps - 1 - i) % RELEASE_STEPS == 0:
+                release_memory()
             bar.update()
         return dict(means)
 
