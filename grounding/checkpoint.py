@@ -15,18 +15,7 @@ from extractors.errors import blaming
 def save_state(path: Path, state: Any) -> None:
     """`state` is tensors and JSON values, in lists and in dicts with string or integer keys."""
     tensors: dict[str, torch.Tensor] = {}
-
-    def flatten(value: Any, name: str) -> Any:
-        if isinstance(value, torch.Tensor):
-            tensors[name] = value.detach().to("cpu", copy=True).contiguous()
-            return {"tensor": name}
-        if isinstance(value, dict):
-            return {"items": [[key, flatten(item, f"{name}/{key}")] for key, item in value.items()]}
-        if isinstance(value, list | tuple):
-            return [flatten(item, f"{name}/{i}") for i, item in enumerate(value)]
-        return value
-
-    tree = json.dumps(flatten(state, ""))
+    tree = json.dumps(_flatten(state, "", tensors))
     with writing(path) as aside:
         aside.write_bytes(save(tensors, {"format": "1", "tree": tree}))
 
@@ -34,14 +23,26 @@ def save_state(path: Path, state: Any) -> None:
 def load_state(path: Path) -> Any:
     problem = "is damaged; delete it to train again"
     with blaming(path, problem, SafetensorError), safe_open(path, "pt") as file:
+        return _build(json.loads(file.metadata()["tree"]), file)
 
-        def build(node: Any) -> Any:
-            if isinstance(node, list):
-                return [build(item) for item in node]
-            if not isinstance(node, dict):
-                return node
-            if "tensor" in node:
-                return file.get_tensor(node["tensor"]).clone()
-            return {key: build(item) for key, item in node["items"]}
 
-        return build(json.loads(file.metadata()["tree"]))
+# Not a closure: one that calls itself is a cycle, which would keep each epoch's tensors alive.
+def _flatten(value: Any, name: str, tensors: dict[str, torch.Tensor]) -> Any:
+    if isinstance(value, torch.Tensor):
+        tensors[name] = value.detach().to("cpu", copy=True).contiguous()
+        return {"tensor": name}
+    if isinstance(value, dict):
+        return {"items": [[key, _flatten(item, f"{name}/{key}", tensors)] for key, item in value.items()]}
+    if isinstance(value, list | tuple):
+        return [_flatten(item, f"{name}/{i}", tensors) for i, item in enumerate(value)]
+    return value
+
+
+def _build(node: Any, file: Any) -> Any:
+    if isinstance(node, list):
+        return [_build(item, file) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "tensor" in node:
+        return file.get_tensor(node["tensor"]).clone()
+    return {key: _build(item, file) for key, item in node["items"]}

@@ -26,7 +26,6 @@ from grounding.predict import condensed, predict
 from grounding.sampling import batches, withhold
 
 WARM_UP = 0.05  # of the cosine schedule
-RELEASE_STEPS = 10
 
 
 class Trainer:
@@ -89,6 +88,7 @@ class Trainer:
                     board.add_scalar(name, value, epoch)
                 board.flush()
                 save_state(checkpoint, self._state())
+                release_memory()
                 bar.set_postfix_str(
                     f"epoch {epoch}/{epochs}, val mIoU {record['val_miou']:.1f}", refresh=False
                 )
@@ -107,8 +107,6 @@ class Trainer:
             losses = self._step(Batch.collate(examples).to(self.device), (epoch - 1) * self.steps + i)
             for name, value in losses.items():
                 means[f"loss/{name}"] += value / self.steps
-            if (self.steps - 1 - i) % RELEASE_STEPS == 0:
-                release_memory()
             bar.update()
         return dict(means)
 
