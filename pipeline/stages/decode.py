@@ -1,6 +1,6 @@
 """DecodeVideos: each video's timeline and, on request, its resized frames."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 
@@ -20,26 +20,26 @@ def outputs(plan: Plan) -> list[Shelf]:
 
 
 def decode_videos(plan: Plan) -> None:
-    from extractors.decoding import probe
-
     if plan.sources.unused:
         tell(f"Leaving out {plan.sources.unused:,} videos that no annotation names.")
-    errors = []
     for shelf in outputs(plan):
-        missing = shelf.missing()
-        with progress_bar(f"Decode {shelf.recipe['stage']}", len(missing), "video") as bar:
-            for video in missing:
-                try:
-                    if shelf is plan.timelines:
-                        _write_timeline(shelf[video], probe(video_file(plan, video)))
-                    else:
-                        _write_frames(plan, video)
-                except InputError as error:
-                    errors.append(error)
-                bar.update()
-        fail_together(errors)
+        write = _write_timeline if shelf is plan.timelines else _write_frames
+        fill(plan, shelf, f"Decode {shelf.recipe['stage']}", write)
         with shelf.write_index():
             pass
+
+
+def fill(plan: Plan, shelf: Shelf, title: str, write: Callable[[Plan, str], None]) -> None:
+    """Call `write` for each video that the shelf lacks."""
+    missing, errors = shelf.missing(), []
+    with progress_bar(title, len(missing), "video") as bar:
+        for video in missing:
+            try:
+                write(plan, video)
+            except InputError as error:
+                errors.append(error)
+            bar.update()
+    fail_together(errors)
 
 
 def fail_together(errors: Sequence[InputError]) -> None:
@@ -82,8 +82,11 @@ def stored_frames(artifact: Artifact, positions: np.ndarray) -> Iterator[np.ndar
         yield from (frames[position] for position in positions)
 
 
-def _write_timeline(artifact: Artifact, timeline: Timeline) -> None:
-    with artifact.write() as file:
+def _write_timeline(plan: Plan, video: str) -> None:
+    from extractors.decoding import probe
+
+    timeline = probe(video_file(plan, video))
+    with plan.timelines[video].write() as file:
         file["times"] = timeline.times
         file.attrs.update({name: value for name, value in vars(timeline).items() if name != "times"})
 

@@ -14,7 +14,14 @@ from extractors.progress import progress_bar, tell
 from extractors.settings import flag
 from extractors.timeline import Timeline, plan_clips
 from pipeline.plan import Plan
-from pipeline.stages.decode import fail_together, read_timeline, stored_frames, stream_frames, video_file
+from pipeline.stages.decode import (
+    fail_together,
+    fill,
+    read_timeline,
+    stored_frames,
+    stream_frames,
+    video_file,
+)
 from pipeline.stages.feature_io import RANDOM_WEIGHTS, SIMULATED, index_features, write_features
 
 
@@ -61,15 +68,7 @@ def _extract(plan: Plan, videos: list[str]) -> None:
 
 
 def import_features(plan: Plan) -> None:
-    missing, errors = plan.features.missing(), []
-    with progress_bar("Import", len(missing), "video") as bar:
-        for video in missing:
-            try:
-                _import(plan, video)
-            except InputError as error:
-                errors.append(error)
-            bar.update()
-    fail_together(errors)
+    fill(plan, plan.features, "Import", _import)
     index_features(plan.features)
 
 
