@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from extractors.backbones import BACKBONES
+from extractors.backbones import BACKBONES, find_backbone
 from extractors.settings import Config, setting
 
 PRECISIONS = ("auto", "float32", "bf16")
@@ -22,13 +22,17 @@ class DecodeConfig(Config):
 
 @dataclass(frozen=True)
 class BackboneConfig(Config):
-    backbone: str = setting("c3d", "Network that turns clips into features", choices=tuple(BACKBONES))
+    backbone: str = setting("c3d", f"Network that turns clips into features: {', '.join(BACKBONES)}")
     weights: str = setting("default", "default (downloaded once), random, or a checkpoint file", keyed=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        find_backbone(self.backbone)
 
 
 @dataclass(frozen=True)
 class ExtractConfig(Config):
-    layer: str = setting("fc6", "C3D layer to keep", choices=("fc6", "fc7"))
+    layer: str = setting("fc6", "Layer of C3D or VGG-16 to keep", choices=("fc6", "fc7"))
     clip_length: int = setting(16, "Frames in a clip", low=1, high=256)
     stride: int = setting(0, "Frames from the start of one clip to the next; 0 is the clip length")
     precision: str = setting(

@@ -74,6 +74,7 @@ def read_frames(
 ) -> Iterator[np.ndarray]:
     """Upright RGB uint8 [crop, crop, 3] for each frame number in `wanted`, which never falls."""
     scaler, turns = VideoReformatter(), round(timeline.rotation / 90) % 4
+    kernel = "BILINEAR" if geometry.interpolation == "bilinear" else "BICUBIC"
     copies = np.bincount(wanted, minlength=len(timeline.times))
     for number, frame in enumerate(_on_timeline(path, timeline)):
         if not copies[number]:
@@ -82,7 +83,7 @@ def read_frames(
             height, width = geometry.resized(frame.height, frame.width)
         else:
             width, height = geometry.resized(frame.width, frame.height)
-        small = scaler.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
+        small = scaler.reformat(frame, width, height, "rgb24", interpolation=kernel, threads=1).to_ndarray()
         yield from [geometry.cropped(np.rot90(small, turns))] * copies[number]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torchvision.transforms.v2.functional import resize
+from torchvision.transforms.v2.functional import InterpolationMode, resize
 
 from extractors.errors import InputError, blaming
 from extractors.geometry import Geometry
@@ -20,6 +20,7 @@ def read_frames(
         import decord  # after torch: some builds crash in the other order
 
     copies = np.bincount(wanted)
+    kernel = InterpolationMode.BILINEAR if geometry.interpolation == "bilinear" else InterpolationMode.BICUBIC
     with blaming(path, "decord cannot read it; use --decoder pyav", decord.DECORDError, RuntimeError):
         reader = decord.VideoReader(str(path.absolute()), num_threads=1)
         _check_agreement(path, timeline, reader.get_frame_timestamp(range(len(reader)))[:, 0])
@@ -28,7 +29,7 @@ def read_frames(
             if count:
                 pixels = torch.from_numpy(frame.asnumpy()).permute(2, 0, 1)
                 width, height = geometry.resized(pixels.shape[2], pixels.shape[1])
-                small = resize(pixels, [height, width], antialias=False).permute(1, 2, 0).numpy()
+                small = resize(pixels, [height, width], kernel, antialias=False).permute(1, 2, 0).numpy()
                 yield from [geometry.cropped(small)] * count
 
 

@@ -1,6 +1,7 @@
 """The error that users are meant to read."""
 
-from collections.abc import Iterator, Sequence
+import difflib
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -22,3 +23,9 @@ def some(names: Sequence[object], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     shown = ", ".join(str(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def unknown(problem: str, name: str, valid: Collection[str]) -> InputError:
+    """With the nearest valid name, and all of them."""
+    hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, valid, 1))
+    return InputError(f"{problem} {name}.{hint} The choices are: {', '.join(valid)}")

@@ -12,6 +12,7 @@ class Geometry:
     short_side: int
     crop: int
     fixed_width: int = 0  # if set, every frame becomes fixed_width x short_side, whatever its shape
+    interpolation: str = "bilinear"  # or bicubic
 
     def resized(self, width: int, height: int) -> tuple[int, int]:
         if self.fixed_width:

@@ -1,7 +1,7 @@
 """Examples, and padded batches of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from extractors.features import ClipFeatures
+from grounding.sampling import fingerprint
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Batch:
     clip_times: Tensor  # [B, T, 2] seconds
     clip_mask: Tensor  # [B, T]
     durations: Tensor  # [B] seconds
-    videos: Tensor  # [B]: equal for paragraphs of one video
+    videos: Tensor  # [B]: a number for each video, the same in any batch
     words: Tensor  # [S, W, E], in the order of `sentence_mask`'s true entries
     word_mask: Tensor  # [S, W]
     sentence_mask: Tensor  # [B, K]
@@ -41,18 +42,41 @@ class Batch:
         clips, clip_mask = _pad([example.clips.values for example in examples])
         words, word_mask = _pad([words for example in examples for words in example.words])
         spans, sentence_mask = _pad([example.spans for example in examples])
-        videos = [example.video for example in examples]
         return cls(
             clips=clips,
             clip_times=_pad([example.clips.times for example in examples])[0],
             clip_mask=clip_mask,
             durations=torch.tensor([example.clips.duration for example in examples], dtype=torch.float32),
-            videos=torch.tensor([videos.index(video) for video in videos]),
+            videos=torch.tensor([fingerprint(example.video) for example in examples]),
             words=words,
             word_mask=word_mask,
             sentence_mask=sentence_mask,
             spans=spans.nan_to_num(),
             span_mask=sentence_mask & ~spans[..., 0].isnan(),
+        )
+
+    def singles(self) -> Self:
+        """S paragraphs of one sentence each."""
+        mask = self.sentence_mask
+        row = mask.nonzero()[:, 0]
+        by_video = ("clips", "clip_times", "clip_mask", "durations", "videos")
+        by_sentence = ("sentence_mask", "spans", "span_mask")
+        return replace(
+            self,
+            **{name: getattr(self, name)[row] for name in by_video},
+            **{name: getattr(self, name)[mask][:, None] for name in by_sentence},
+        )
+
+    def reordered(self, order: Tensor) -> Self:
+        """Each paragraph's sentences in the [B, K] `order`, which leaves the padding last."""
+        mask = self.sentence_mask
+        rows = (mask.flatten().cumsum(0) - 1).view_as(mask).gather(1, order)[mask]
+        return replace(
+            self,
+            words=self.words[rows],
+            word_mask=self.word_mask[rows],
+            spans=self.spans.take_along_dim(order[..., None], 1),
+            span_mask=self.span_mask.gather(1, order),
         )
 
     def to(self, device: torch.device) -> Self:

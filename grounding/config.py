@@ -1,4 +1,4 @@
-"""Settings of training and of each method. The defaults are the paper's."""
+"""Settings of training and of each method. The defaults are the papers'."""
 
 from dataclasses import dataclass
 
@@ -6,21 +6,26 @@ from extractors.config import PRECISIONS
 from extractors.errors import InputError
 from extractors.settings import Config, setting
 
+OPTIMIZERS = ("adam", "adamw")
+CONTEXTS = ("full", "none", "shuffled", "no-position", "one-way")
+
 
 @dataclass(frozen=True)
 class TrainConfig(Config):
     seed: int = setting(0, "Seed of the weights, the batches and the withheld labels", high=2**32 - 1)
     epochs: int = setting(40, "Passes over the training paragraphs", low=1)
     labeled_fraction: float = setting(1.0, "Share of the training videos that keep their times", high=1)
-    batch_size: int = setting(32, "Labelled paragraphs in a step", low=1)
+    batch_size: int = setting(32, "Paragraphs in a step; labelled ones, if there are any", low=1)
     min_epoch_steps: int = setting(1, "Small data is repeated until an epoch has this many steps", low=1)
     learning_rate: float = setting(4e-5, "Adam's learning rate")
     lr_schedule: str = setting("constant", "Course of the learning rate", choices=("constant", "cosine"))
     weight_decay: float = setting(1e-5, "Adam's weight decay")
+    optimizer: str = setting("adam", "adamw decays the weights apart from the gradient", choices=OPTIMIZERS)
     gradient_clip: float = setting(5.0, "Largest gradient norm; 0 is no limit")
     train_precision: str = setting(
         "auto", "Arithmetic of training; auto is mixed bf16 on a GPU that has it", choices=PRECISIONS
     )
+    selection: str = setting("best", "Epoch to keep; last uses no validation label", choices=("best", "last"))
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,10 @@ class VPTRConfig(Config):
     attention_weight: float = setting(1.0, "Weight of the attention loss within the supervised loss")
     margin: float = setting(0.2, "Margin of the triplet loss")
     shortcuts: bool = setting(False, "Add our short paths from words to clips, which the paper lacks")
+    sentence_queries: bool = setting(True, "S.Q.: the decoder's queries are the sentences, not a learned one")
+    multimodal_encoding: bool = setting(True, "M.E.: the decoder attends to the words as well as the clips")
+    contrastive_loss: bool = setting(True, "Use the contrastive loss")
+    context: str = setting("full", "What a sentence knows of the others", choices=CONTEXTS)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,3 +67,40 @@ class SVPTRConfig(VPTRConfig):
     shift_channels: int = setting(64, "mu: feature channels shifted in time")
     word_mask: float = setting(0.15, "Share of the words hidden from the student", high=1)
     perturb_dropout: float = setting(0.2, "lambda: dropout on the student's clips and words", high=0.95)
+    consistency_loss: bool = setting(True, "Use the consistency loss")
+    perturbations: bool = setting(True, "F.P.: perturb the student's clips and words")
+
+
+@dataclass(frozen=True)
+class CRMConfig(Config):
+    video_length: int = setting(128, "Longer videos are pooled to this many clips", low=1)
+    windows: str = setting("auto", "Proposal lengths in clips, such as 8,16,32; auto follows the videos")
+    window_stride: int = setting(8, "Clips between the starts of proposals, unless those are auto", low=1)
+    hidden: int = setting(256, "Width of the model", low=4)
+    self_units: int = setting(1, "Self-attention units on the clips, and on the words", high=16)
+    cross_units: int = setting(1, "Cross-attention units in each direction", high=16)
+    proposal_units: int = setting(1, "Self-attention units on the proposals", high=16)
+    input_dropout: float = setting(0.0, "Dropout on the clip features", high=0.95)
+    max_words: int = setting(20, "Tokens read of each sentence", low=1)
+    temporal_loss: bool = setting(True, "TMP: proposals should come in their sentences' order")
+    semantic_loss: bool = setting(True, "SMT: two sentences joined should match their proposals' union")
+    semantic_iou: float = setting(0.5, "tau: a proposal below this IoU with the union is wrong", high=1)
+    top_k: int = setting(5, "Ranked answers for each sentence", low=1, high=100)
+    nms_iou: float = setting(0.5, "An answer overlaps no better one by more than this IoU", high=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            valid = all(0 < size <= self.video_length for size in self.window_sizes)
+        except ValueError:
+            valid = False
+        if not valid:
+            raise InputError(
+                f"--windows must be auto, or like 8,16,32 and within --video-length {self.video_length}, "
+                f"not {self.windows!r}"
+            )
+
+    @property
+    def window_sizes(self) -> list[int]:
+        """Empty for auto."""
+        return [] if self.windows == "auto" else [int(size) for size in self.windows.split(",")]

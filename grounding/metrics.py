@@ -21,6 +21,7 @@ class ScoreConfig(Config):
     threshold_rule: str = setting(
         "gt", "A hit is above the threshold (gt), or at least it (ge)", choices=(*RULES,)
     )
+    discounted: bool = setting(False, "Also give discounted recall, as for out-of-distribution splits")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -41,6 +42,10 @@ def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     overlap = np.minimum(a[..., 1], b[..., 1]) - np.maximum(a[..., 0], b[..., 0])
     hull = np.maximum(a[..., 1], b[..., 1]) - np.minimum(a[..., 0], b[..., 0])
     return np.divide(overlap, hull, out=np.zeros(overlap.shape), where=overlap > 0)
+
+
+def hits(ious: np.ndarray, level: float, rule: str) -> np.ndarray:
+    return ious > level + _SLACK[rule]
 
 
 class Scorer:
@@ -64,6 +69,12 @@ class Scorer:
         """[Q, ranks, 2] to [Q, ranks]."""
         return iou(np.clip(spans, 0, self.ends[:, None]), self.truth[:, None])
 
+    def discounts(self, spans: np.ndarray) -> np.ndarray:
+        """Yuan et al. 2021: (1 - start error)(1 - end error) of [Q, 2] answers, in shares of the video."""
+        if not np.isfinite(self.ends).all():
+            raise InputError("--discounted needs every video's duration")
+        return np.nan_to_num((1 - abs(np.clip(spans, 0, self.ends) - self.truth) / self.ends).prod(1))
+
     def interval(self, values: np.ndarray) -> list[float]:
         """The 95% interval of the mean of one value for each query."""
         means = self.copies @ np.bincount(self.video_of, values) / self.queries
@@ -75,7 +86,10 @@ class Scorer:
         for top in (1, 5) if ious.shape[1] > 1 else (1,):
             best = ious[:, :top].max(1)
             for level in self.config.levels:
-                values[f"r{top}@{level:g}"] = best > level + _SLACK[self.config.threshold_rule]
+                values[f"r{top}@{level:g}"] = hits(best, level, self.config.threshold_rule)
+        if self.config.discounted:
+            discounts = self.discounts(spans[:, 0])
+            values |= {f"dr1@{level:g}": values[f"r1@{level:g}"] * discounts for level in self.config.levels}
         values["miou"] = ious[:, 0]
         scores: dict[str, Any] = {name: 100 * float(value.mean()) for name, value in values.items()}
         return scores | {"intervals": {name: self.interval(value) for name, value in values.items()}}

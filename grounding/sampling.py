@@ -8,9 +8,13 @@ import numpy as np
 from grounding.paragraph import Paragraph
 
 
+def fingerprint(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])
+
+
 def lot(video: str, salt: object) -> float:
     """A number in [0, 1) that looks random, and depends on no other video."""
-    return int.from_bytes(hashlib.sha256(f"{salt}:{video}".encode()).digest()[:6]) / 2**48
+    return fingerprint(f"{salt}:{video}") / 2**48
 
 
 def withhold(paragraphs: Sequence[Paragraph], fraction: float, seed: int) -> list[Paragraph]:

@@ -38,14 +38,13 @@ class Trainer:
         config: TrainConfig,
         device: torch.device,
     ) -> None:
-        """`train` has its spans clipped to the videos."""
-        self.method, self.config, self.device, self.val = method.to(device), config, device, val
+        """`train` has its spans clipped to the videos. Without labels in `val`, the last epoch is kept."""
+        self.method, self.config, self.device = method.to(device), config, device
+        self.val = [p for p in val if p.labeled and config.selection == "best"]
         self.corpus = condensed(corpus, method)
         train = withhold(train, config.labeled_fraction, config.seed)
         self.labeled = [p for p in train if p.labeled]
         self.unlabeled = [p for p in train if not p.labeled and method.learns_from_unlabeled]
-        if not self.labeled:
-            raise InputError("No training sentence has times: this method needs --labeled-fraction above 0")
         # An epoch is as long with few labels as with all, so that methods are compared on equal steps.
         self.steps = max(math.ceil(len(train) / config.batch_size), config.min_epoch_steps)
         # On a CPU these models are too small for bf16 to pay for its casts.
@@ -54,7 +53,9 @@ class Trainer:
         )
         self.mixed = pick_dtype(precision, device) == torch.bfloat16
         self.weights = [weight for weight in method.parameters() if weight.requires_grad]
-        self.optimizer = torch.optim.Adam(self.weights, weight_decay=config.weight_decay, fused=True)
+        self.optimizer = (torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam)(
+            self.weights, weight_decay=config.weight_decay, fused=True
+        )
         self.rng = np.random.default_rng(config.seed)
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
@@ -62,6 +63,8 @@ class Trainer:
     @property
     def best_epoch(self) -> int:
         """Counted from 1."""
+        if not self.val:
+            return len(self.history)
         return 1 + int(np.argmax([epoch["val_miou"] for epoch in self.history]))
 
     def fit(self, checkpoint: Path, logs: Path, title: str = "Train", caveats: Sequence[str] = ()) -> None:
@@ -80,7 +83,11 @@ class Trainer:
                 tell(caveat)
                 board.add_text("caveats", caveat, done + 1)
             for epoch in range(done + 1, epochs + 1):
-                record = self._train_epoch(epoch, bar) | {"val_miou": self._validate(epoch)}
+                record = self._train_epoch(epoch, bar)
+                status = f"epoch {epoch}/{epochs}"
+                if self.val:
+                    record["val_miou"] = self._validate(epoch)
+                    status += f", val mIoU {record['val_miou']:.1f}"
                 self.history.append(record)
                 if self.best_epoch == epoch:
                     self.best = copy.deepcopy(self.method.state_dict())
@@ -89,16 +96,14 @@ class Trainer:
                 board.flush()
                 save_state(checkpoint, self._state())
                 release_memory()
-                bar.set_postfix_str(
-                    f"epoch {epoch}/{epochs}, val mIoU {record['val_miou']:.1f}", refresh=False
-                )
+                bar.set_postfix_str(status, refresh=False)
         self.method.load_state_dict(self.best)
 
     def _train_epoch(self, epoch: int, bar: Any) -> dict[str, float]:
         self.method.train()
         size, means = self.config.batch_size, defaultdict[str, float](float)
         labeled = batches(self.labeled, size, self.steps, self.rng)
-        extra = math.ceil(size * min(1, len(self.unlabeled) / len(self.labeled)))
+        extra = math.ceil(size * min(1, len(self.unlabeled) / len(self.labeled))) if self.labeled else size
         unlabeled = batches(self.unlabeled, extra, self.steps, self.rng)
         for i in range(self.steps):
             examples = [

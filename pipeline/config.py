@@ -29,5 +29,5 @@ class ParagraphConfig(Config):
 @dataclass(frozen=True)
 class SplitConfig(Config):
     split: str = setting(
-        "test", "Split to score; test_iid is Charades-CD's", choices=("test", "val", "test_iid")
+        "test", "Split to score; test_iid is Charades-CD's", choices=("test", "val", "train", "test_iid")
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from extractors.atomic import write_text
-from extractors.errors import blaming
+from extractors.errors import InputError, blaming
 from extractors.progress import progress_bar
 from pipeline.store import FORMAT, key_of
 
@@ -19,6 +19,12 @@ _QUIET_BYTES = 200 << 20  # hashed too fast to need a bar
 @dataclass(frozen=True)
 class Ledger:
     root: Path
+
+    def digest_of_option(self, flag: str, file: str, names: Sequence[str]) -> str:
+        """For a setting that is a file, or else one of `names`."""
+        if digest := self.digest(Path(file).expanduser()):
+            return digest
+        raise InputError(f"{flag} {file}: no such file. Give a file, or one of {', '.join(names)}")
 
     def digests(self, paths: Sequence[Path]) -> dict[Path, str]:
         """SHA-256 of each file. One is read again only if its size or times have changed."""

@@ -3,14 +3,13 @@
 Raise a stage's `version` when the same inputs and settings should give a different result.
 """
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from extractors.backbones import BACKBONES
+from extractors.backbones import find_backbone
 from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig, PCAConfig, TextConfig
 from extractors.errors import InputError, some
 from extractors.geometry import Geometry
@@ -23,9 +22,9 @@ from grounding.paragraph import Paragraph
 from pipeline.config import DataConfig, ParagraphConfig, SourceConfig, SplitConfig
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.sources import Sources, find_sources
-from pipeline.download import download
 from pipeline.ledger import Ledger
 from pipeline.store import Artifact, Shelf, Store, key_of
+from pipeline.weights import identify_weights, weights_file
 
 C = TypeVar("C", bound=Config)
 
@@ -39,8 +38,44 @@ class Plan:
         self.store = Store(Path(data.store).expanduser())
         self.ledger = Ledger(self.store.root / "ledger")
         self.dataset = open_dataset(data)
-        small_data = METHODS[method].small_data if method and not self.dataset.benchmark else {}
-        self.settings = {**small_data, **self.dataset.preset, **settings}
+        self.settings = self._resolve(settings)
+
+    def _resolve(self, given: Mapping[str, object]) -> dict[str, object]:
+        """Each layer overrides those before it."""
+        settings: dict[str, object] = {}
+        entry, benchmark = METHODS.get(self.method), self.dataset.benchmark
+        if entry:
+            settings |= {**entry.training, **({} if benchmark else entry.small_data)}
+        settings |= {**self.dataset.preset, **self.method_preset}
+        settings |= {**find_backbone(BackboneConfig.pick({**settings, **given}).backbone).preset, **given}
+        return settings | ({"labeled_fraction": 0} if entry and entry.times == "unused" else {})
+
+    @property
+    def method_preset(self) -> Mapping[str, object]:
+        """What this method's paper does differently on this data set. Earlier stages have to be told."""
+        return self.dataset.benchmark.method_presets.get(self.method, {}) if self.dataset.benchmark else {}
+
+    def departures(self) -> dict[str, object]:
+        """The settings that bear on the result and are not the presets', the seed apart."""
+        presets, changed = self._resolve({}), dict[str, object]()
+        features = (
+            (ImportConfig,)
+            if self.sources.kind == "features"
+            else (DecodeConfig, BackboneConfig, ExtractConfig)
+        )
+        for kind in (
+            *features,
+            PCAConfig,
+            ParagraphConfig,
+            TrainConfig,
+            METHODS[self.method].config,
+            ScoreConfig,
+        ):
+            usual = kind.pick(presets).keyed()
+            changed |= {n: value for n, value in self.config(kind).keyed().items() if value != usual[n]}
+        if (glove := self.config(TextConfig).glove) != TextConfig.pick(presets).glove:
+            changed["glove"] = Path(glove).name
+        return {name: value for name, value in changed.items() if name != "seed"}
 
     def config(self, kind: type[C]) -> C:
         return kind.pick(self.settings)
@@ -48,36 +83,22 @@ class Plan:
     def paragraphs(self, split: str) -> list[Paragraph]:
         return self.dataset.paragraphs(split, self.config(ParagraphConfig).max_sentences)
 
+    def check_labels(self) -> None:
+        if METHODS[self.method].times == "needed":
+            self.dataset.require_times("train")
+            if not self.config(TrainConfig).labeled_fraction:
+                raise InputError(f"{self.method} learns from times, so it needs --labeled-fraction above 0")
+
     @cached_property
     def sources(self) -> Sources:
         return find_sources(self.dataset, self.config(SourceConfig).source, self.ledger)
 
     @cached_property
     def weights(self) -> str:
-        """The backbone's weights by content, whatever their file is called and whether or not it is there."""
-        config = self.config(BackboneConfig)
-        if config.weights in ("default", "random"):
-            return config.weights
-        digest = self._digest("--weights", config.weights, ("default", "random"))
-        return "default" if digest.startswith(BACKBONES[config.backbone].sha256_prefix) else digest
+        return identify_weights(self.config(BackboneConfig), self.ledger)
 
     def weights_file(self) -> Path | None:
-        """Downloads the default weights if need be. None stands for random weights."""
-        config = self.config(BackboneConfig)
-        if config.weights == "random":
-            return None
-        if config.weights != "default":
-            if not (path := Path(config.weights).expanduser()).is_file():
-                raise InputError(f"{path}: the weights are gone, and some videos have no features yet")
-            return path
-        entry = BACKBONES[config.backbone]
-        home = os.environ.get("TORCH_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "torch")
-        path = Path(home, "hub", "checkpoints", Path(entry.url).name).expanduser()  # where torch keeps them
-        if not path.exists():
-            download(entry.url, path, entry.sha256_prefix)
-        if not (self.ledger.digest(path) or "").startswith(entry.sha256_prefix):
-            raise InputError(f"{path}: wrong checksum. Delete it, and it is downloaded again")
-        return path
+        return weights_file(self.config(BackboneConfig), self.ledger)
 
     @cached_property
     def timelines(self) -> Shelf:
@@ -88,7 +109,7 @@ class Plan:
     def frames(self) -> Shelf:
         config = self.config(BackboneConfig)
         file = None if config.weights == "default" else self.weights_file()
-        return self.frames_of(BACKBONES[config.backbone].load().geometry_of(file))
+        return self.frames_of(find_backbone(config.backbone).load().geometry_of(config.backbone, file))
 
     def frames_of(self, geometry: Geometry) -> Shelf:
         """Keyed by the frames' size, not by the weights that ask for it, so other weights can share them."""
@@ -102,6 +123,10 @@ class Plan:
         recipe = {"version": 1, "timelines": key_of(self.timelines.recipe), "weights": self.weights}
         for kind in (DecodeConfig, BackboneConfig, ExtractConfig):
             recipe |= self.config(kind).keyed()
+        if not find_backbone(self.config(BackboneConfig).backbone).has_layers:
+            if "layer" in self.given:
+                raise InputError(f"--backbone {recipe['backbone']} has no --layer to choose")
+            del recipe["layer"]
         return self.store.shelf("features", recipe, self.timelines.items)
 
     def _imported(self) -> Shelf:
@@ -146,7 +171,9 @@ class Plan:
     @cached_property
     def vectors(self) -> Artifact:
         glove = self.config(TextConfig).glove
-        identity = glove if glove in GENSIM_NAMES else self._digest("--glove", glove, GENSIM_NAMES)
+        identity = (
+            glove if glove in GENSIM_NAMES else self.ledger.digest_of_option("--glove", glove, GENSIM_NAMES)
+        )
         return self.store.artifact("vectors", {"version": 1, "vectors": identity})
 
     @cached_property
@@ -165,6 +192,7 @@ class Plan:
     @cached_property
     def model(self) -> Artifact:
         """Nothing of the test split is in the key, so mending a test label trains nothing again."""
+        self.check_labels()
         recipe = {
             "stage": "models",
             "version": 1,
@@ -180,9 +208,10 @@ class Plan:
     @cached_property
     def evaluation(self) -> Artifact:
         split = self.config(SplitConfig).split
+        self.dataset.require_times(split)
         recipe = {
             "stage": "runs",
-            "version": 1,
+            "version": 2,
             "model": self.model.key,
             "split": split,
             "paragraphs": self._key(self.paragraphs(split)),
@@ -194,8 +223,3 @@ class Plan:
 
     def _key(self, paragraphs: Sequence[Paragraph]) -> str:
         return key_of([(p.video, self.features.items[p.video], p.sentences, p.spans) for p in paragraphs])
-
-    def _digest(self, flag: str, file: str, names: Sequence[str]) -> str:
-        if digest := self.ledger.digest(Path(file).expanduser()):
-            return digest
-        raise InputError(f"{flag} {file}: no such file. Give a file, or one of {', '.join(names)}")

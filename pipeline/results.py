@@ -1,19 +1,29 @@
 """A result: scores with everything needed to read them, as data and as a table."""
 
+import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from extractors.errors import blaming
+from grounding.consistency import temporal_consistency
 from grounding.metrics import RULES, ScoreConfig, Scorer
 from grounding.paragraph import Paragraph
 
-_TITLES = {
+TITLES = {
     "equal_split": "Equal split",
     "blind_prior": "Blind prior",
     "wrong_video": "Wrong video",
     "wrong_words": "Wrong words",
 }
+_CONSISTENCY = ("temporal_consistency", "semantic_consistency")
+_CHOSEN = (
+    "Epoch {best_epoch} of {epochs} chosen on {labeled_val_videos:,} labelled validation videos "
+    "(mIoU {val_miou:.2f})."
+)
+_LAST = "The last of {epochs} epochs is kept; no validation label was used."
 
 
 def score_paragraphs(
@@ -31,7 +41,10 @@ def score_paragraphs(
     scorer = Scorer(videos, np.array(truth), ends, config)
 
     def score(answers: np.ndarray) -> dict[str, Any]:
-        return scorer.score(answers.reshape(len(asked), -1, 2)[asked])
+        answers = answers.reshape(len(asked), -1, 2)
+        return scorer.score(answers[asked]) | {
+            "temporal_consistency": temporal_consistency(paragraphs, answers[:, 0, 0])
+        }
 
     best = spans[asked, 0]
     return {
@@ -53,6 +66,17 @@ def score_paragraphs(
     }
 
 
+def read_metrics(run: Path) -> dict[str, Any]:
+    with blaming(run / "metrics.json", "cannot be read", ValueError, OSError):
+        return json.loads((run / "metrics.json").read_bytes())
+
+
+def measure_title(name: str) -> str:
+    if "@" in name:
+        return name.replace("@", " ").replace("r", "R@")
+    return "mIoU" if name == "miou" else name.replace("_", " ").capitalize()
+
+
 def format_result(result: Mapping[str, Any]) -> str:
     counts, rows = result["counts"], {**result["baselines"], **result["controls"]}
     lines = [
@@ -60,20 +84,21 @@ def format_result(result: Mapping[str, Any]) -> str:
         f"{result['queries']:,} queries in {result['videos']:,} videos",
         *result["caveats"],
         "",
-        *_table({result["method"]: result} | {_TITLES[name]: scores for name, scores in rows.items()}),
+        *_table({result["method"]: result} | {TITLES[name]: scores for name, scores in rows.items()}),
         "",
         f"A hit is {result['threshold_rule']}. Sentences: {result['sentence_order']}.",
         "Clipped to the video: {true_spans_clipped:,} true spans, {predictions_clipped:,} predictions. "
         "Empty, so misses: {true_spans_empty:,} true spans, {predictions_empty:,} predictions. "
         "Dropped for having no times: {dropped_without_times:,}.".format(**counts),
     ]
+    if found := [f"{measure_title(n)}: {result[n]:.2f}." for n in _CONSISTENCY if result.get(n) is not None]:
+        lines.append(" ".join(found))
     if training := result.get("training"):
         lines += [
             f"Trained with the times of {training['labeled_videos']:,} of {training['videos']:,} videos "
             f"(spans: {training['spans_clipped']:,} clipped, {training['spans_dropped']:,} dropped), "
             f"seed {result['settings']['seed']}.",
-            "Epoch {best_epoch} of {epochs} chosen on {labeled_val_videos:,} labelled validation videos "
-            "(mIoU {val_miou:.2f}).".format(**training),
+            (_CHOSEN if training["labeled_val_videos"] else _LAST).format(**training),
             f"Words without a vector: {result['unknown_words']:.1f}%.",
         ]
     return "\n".join(lines)
@@ -81,7 +106,7 @@ def format_result(result: Mapping[str, Any]) -> str:
 
 def _table(rows: Mapping[str, Mapping[str, Any]]) -> list[str]:
     names = list(next(iter(rows.values()))["intervals"])
-    titles = ["mIoU" if name == "miou" else "R@" + name[1:].replace("@", " ") for name in names]
+    titles = map(measure_title, names)
     width = max(map(len, rows))
     lines = [" " * width + "".join(f"{title:>10}" for title in titles) + "   95% interval"]
     for title, scores in rows.items():

@@ -1,6 +1,5 @@
 """Scores a predictions file, whoever made it."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from extractors.errors import InputError, blaming
+from extractors.errors import InputError
 from grounding.baselines import blind_prior, equal_split
 from grounding.metrics import ScoreConfig
 from grounding.paragraph import Paragraph
@@ -18,7 +17,7 @@ from pipeline.datasets.dataset import describe_order, group
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.names import match
 from pipeline.predictions import read_predictions
-from pipeline.results import score_paragraphs
+from pipeline.results import read_metrics, score_paragraphs
 
 SAME_TIME = 0.06  # seconds; files round their true times
 
@@ -32,6 +31,7 @@ def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
         dataset = open_dataset(DataConfig.pick(settings))
         settings = {**dataset.preset, **run.get("protocol", {}), **settings}
         split, most = SplitConfig.pick(settings).split, ParagraphConfig.pick(settings).max_sentences
+        dataset.require_times(split)
         paragraphs, train = dataset.paragraphs(split, most), dataset.paragraphs("train", most)
         names = match({query.video for query in queries}, {p.video for p in paragraphs}, path)
         durations = {names[v]: d for v, d in durations.items() if v in names} | dataset.stated_durations
@@ -97,8 +97,5 @@ def _align(
 
 def _run_beside(path: Path) -> dict[str, Any]:
     """Our own predictions are no less made from random weights for being scored again."""
-    metrics = path.with_name("metrics.json")
-    if path.name != "predictions.csv" or not (metrics.exists() and path.with_name("evaluation.h5").exists()):
-        return {}
-    with blaming(metrics, "is damaged", ValueError):
-        return json.loads(metrics.read_bytes())
+    ours = all(path.with_name(name).exists() for name in ("metrics.json", "evaluation.h5"))
+    return read_metrics(path.parent) if ours and path.name == "predictions.csv" else {}

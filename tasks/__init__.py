@@ -2,7 +2,7 @@
 
 import sys
 
-from tasks import defaults
+from tasks import command_line, defaults
 from tasks.data import (
     DecodeVideos,
     ExtractFeatures,
@@ -11,16 +11,21 @@ from tasks.data import (
     ProjectFeatures,
     TokenizeParagraphs,
 )
+from tasks.experiments import Compare, ReproduceCRM, ReproduceSVPTR
 from tasks.methods import METHOD_TASKS
 
 __all__ = [
+    "Compare",
     "DecodeVideos",
     "ExtractFeatures",
     "FitPCA",
     "ImportFeatures",
     "ProjectFeatures",
+    "ReproduceCRM",
+    "ReproduceSVPTR",
     "TokenizeParagraphs",
 ]
 __all__ += METHOD_TASKS
 globals().update(METHOD_TASKS)
 defaults.apply(sys.argv[1:])
+command_line.check(sys.argv, __all__)

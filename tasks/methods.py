@@ -44,3 +44,4 @@ def _tasks_of(method: str) -> tuple[type[Stage], type[Stage]]:
 
 
 METHOD_TASKS = {task.__name__: task for method in METHODS for task in _tasks_of(method)}
+EVALUATIONS = {method: METHOD_TASKS[f"Evaluate{method}"] for method in METHODS}

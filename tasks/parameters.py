@@ -8,7 +8,7 @@ from typing import Any
 import luigi
 from luigi.configuration import get_config
 
-from extractors.errors import InputError
+from extractors.errors import InputError, unknown
 from extractors.settings import parse
 
 SECTION = "paraground"  # of luigi.cfg, for every task
@@ -60,11 +60,7 @@ def check_config(sections: Mapping[str, Collection[str]]) -> None:
             continue
         for key in set(config[section]) - set(config.defaults()):
             if key.replace("-", "_") not in sections[section]:
-                near = difflib.get_close_matches(key, sections[section], 1)
-                hint = (
-                    f"Did you mean {near[0]}?" if near else f"It takes {', '.join(sorted(sections[section]))}"
-                )
-                raise InputError(f"luigi.cfg: [{section}] has no setting {key}. {hint}")
+                raise unknown(f"luigi.cfg: [{section}] has no setting", key, sorted(sections[section]))
 
 
 def _alike(name: str, section: str) -> bool:

@@ -4,10 +4,15 @@ import json
 from fractions import Fraction
 from itertools import pairwise
 
-import av
 import h5py
 import numpy as np
+import pytest
+import torch
 
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
 BITS = 8
 WORDS = ("red", "green", "blue", "pink", "grey", "gold")
 TINY = {"hidden": 16, "heads": 2, "feedforward": 16, "epochs": 1, "min_epoch_steps": 1}
@@ -30,6 +35,8 @@ def number_of(frame, bits=BITS):
 
 def write_video(path, numbers, codec="libx264", rate=30, shift=0, rotation=0, muxer=None):
     """Frame n is shown at (n + shift) / rate."""
+    import av
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxer or {}) as container:
         stream = container.add_stream(codec, Fraction(rate).limit_denominator(1000))

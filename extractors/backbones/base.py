@@ -15,13 +15,22 @@ class Backbone(nn.Module, ABC):
     geometry: Geometry
 
     @classmethod
-    @abstractmethod
-    def build(cls, config: ExtractConfig, weights: Path | None) -> Self:
-        """From a checkpoint, with the preprocessing that belongs to it. None gives fixed random weights."""
+    def check(cls, name: str, config: ExtractConfig) -> None:
+        """Refuse what cannot work, before any video is read. `name` is that of `--backbone`."""
 
     @classmethod
     @abstractmethod
-    def geometry_of(cls, weights: Path | None) -> Geometry:
+    def build(cls, name: str, config: ExtractConfig, weights: Path | None) -> Self:
+        """From a checkpoint, with the preprocessing that belongs to it. None gives fixed random weights."""
+
+    @classmethod
+    def pretrained(cls, name: str, config: ExtractConfig) -> Self:
+        """With weights that its own library fetches. Asked only of a backbone whose entry has no URL."""
+        raise NotImplementedError
+
+    @classmethod
+    @abstractmethod
+    def geometry_of(cls, name: str, weights: Path | None) -> Geometry:
         """The frame size that a checkpoint wants, without building the network."""
 
     @abstractmethod

@@ -1,7 +1,6 @@
 """C3D (Tran et al., ICCV 2015), and its two public checkpoints."""
 
 import math
-import pickle
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from extractors.backbones.base import Backbone
+from extractors.backbones.checkpoints import read_state, take
 from extractors.config import ExtractConfig
-from extractors.errors import InputError, blaming
 from extractors.geometry import Geometry
 
 # Name: channels in and out, and the pooling that follows.
@@ -63,12 +62,12 @@ class C3D(Backbone):
         self.requires_grad_(False)
 
     @classmethod
-    def build(cls, config: ExtractConfig, weights: Path | None) -> Self:
+    def build(cls, name: str, config: ExtractConfig, weights: Path | None) -> Self:
         state, flavour = read_checkpoint(weights) if weights else (random_state(config.layer), MMACTION2)
         return cls(state, flavour, config.layer)
 
     @classmethod
-    def geometry_of(cls, weights: Path | None) -> Geometry:
+    def geometry_of(cls, name: str, weights: Path | None) -> Geometry:
         return (read_checkpoint(weights)[1] if weights else MMACTION2).geometry
 
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
@@ -104,21 +103,12 @@ class C3D(Backbone):
 
 def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], Flavour]:
     """The weights under our layer names, and which checkpoint they came from."""
-    failures = (pickle.UnpicklingError, RuntimeError, EOFError, OSError, ValueError, LookupError)
-    try:
-        loaded = torch.load(path, map_location="cpu", weights_only=True)
-    except failures as error:  # torch's own message advises unsafe loading
-        raise InputError(f"{path}: not a PyTorch checkpoint of plain weights, or a damaged one") from error
-    with blaming(path, "not a state dict", AttributeError):
-        items = loaded.get("state_dict", loaded).items()
-        found = {key.removeprefix("module.").removeprefix("backbone."): value for key, value in items}
+    found = read_state(path)
     flavour, state = CAFFE if "conv1.weight" in found else MMACTION2, {}
     for name, shape in SHAPES.items():
         for part, expected in (("weight", shape), ("bias", shape[:1])):
             key = f"{flavour.names.get(name, name)}.{part}"
-            if getattr(found.get(key), "shape", None) != expected:
-                raise InputError(f"{path}: not a C3D checkpoint: it has no {key} of shape {expected}")
-            state[f"{name}.{part}"] = found[key]
+            state[f"{name}.{part}"] = take(found, key, expected, path, "C3D")
     return state, flavour
 
 

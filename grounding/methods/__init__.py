@@ -1,12 +1,12 @@
 """The registry of methods. Listing them imports no torch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from extractors.settings import Config
-from grounding.config import SVPTRConfig, VPTRConfig
+from grounding.config import CRMConfig, SVPTRConfig, VPTRConfig
 
 if TYPE_CHECKING:
     from grounding.methods.base import Method
@@ -17,6 +17,8 @@ class Entry:
     model: str  # module:class
     config: type[Config]
     small_data: Mapping[str, object]  # what a folder's defaults change of the paper's settings
+    training: Mapping[str, object] = field(default_factory=dict)  # where its own differs from `TrainConfig`
+    times: Literal["needed", "optional", "unused"] = "needed"  # those of the training sentences
 
     def load(self) -> "type[Method]":
         return resolve_name(self.model)
@@ -39,8 +41,19 @@ _SMALL_VPTR = {
     "shortcuts": True,
 }
 _SMALL_SVPTR = {**_SMALL_VPTR, "teacher_momentum": 0.995, "shift_channels": 200}
+_CRM_TRAINING = {"epochs": 50, "batch_size": 64, "learning_rate": 1e-4, "weight_decay": 0, "gradient_clip": 0}
+_SMALL_CRM = {
+    "hidden": 64,
+    "batch_size": 32,
+    "learning_rate": 3e-3,
+    "lr_schedule": "cosine",
+    "input_dropout": 0.7,
+    "epochs": 16,
+    "min_epoch_steps": 25,
+}
 
 METHODS = {
     "VPTR": Entry("grounding.methods.vptr:VPTR", VPTRConfig, _SMALL_VPTR),
     "SVPTR": Entry("grounding.methods.svptr:SVPTR", SVPTRConfig, _SMALL_SVPTR),
+    "CRM": Entry("grounding.methods.crm:CRM", CRMConfig, _SMALL_CRM, _CRM_TRAINING, "unused"),
 }

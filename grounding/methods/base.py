@@ -13,6 +13,7 @@ from grounding.batch import Batch, Example
 
 class Method(nn.Module, ABC):
     learns_from_unlabeled: ClassVar[bool] = False
+    grounds_sentences_alone: ClassVar[bool] = False  # an answer depends on no other sentence
 
     def __init__(self, config: Any, feature_dim: int, word_dim: int) -> None:
         super().__init__()

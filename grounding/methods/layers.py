@@ -1,11 +1,15 @@
-"""Transformer parts. Masks are true where valid."""
+"""Parts that methods share. Masks are true where valid."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from extractors.features import ClipFeatures
 
 
 def sinusoids(positions: Tensor, width: int, cycles: float) -> Tensor:
@@ -34,6 +38,13 @@ def dropout(values: Tensor, rate: float, training: bool = True) -> Tensor:
     return values * torch.rand_like(values, dtype=torch.float32).ge_(rate).div_(1 - rate).to(values.dtype)
 
 
+def feature_statistics(videos: Iterable[ClipFeatures]) -> tuple[Tensor, float]:
+    """The [D] mean of the clips, and one scale for all channels. Each video counts once."""
+    moments = [(c.values.mean(0, np.float64), c.values.var(0, np.float64).mean()) for c in videos]
+    means, variances = map(np.array, zip(*moments))
+    return torch.from_numpy(means.mean(0)), float(np.sqrt(variances.mean() + means.var(0).mean())) or 1.0
+
+
 class Memory(NamedTuple):
     """What N queries attend to."""
 
@@ -50,9 +61,10 @@ class Attention(nn.Module):
         self.out = nn.Linear(width, width)
 
     def forward(self, queries: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
-        """[B, N, D] attending to [B, M, D] under a [B, M] mask."""
+        """[B, N, D] attending to [B, M, D] under a [B, M] or [B, N, M] mask."""
         q, k, v = self._heads(queries, memory)
-        return self._merge(F.scaled_dot_product_attention(q, k, v, mask[:, None, None]))
+        mask = mask.view(len(mask), 1, -1, mask.shape[-1])
+        return self._merge(F.scaled_dot_product_attention(q, k, v, mask))
 
     def with_logits(self, queries: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
         """As `forward`, and the [B, heads, N, M] scores before the softmax."""

@@ -51,6 +51,8 @@ class SVPTR(VPTR):
 
     def perturb(self, batch: Batch) -> Batch:
         config = self.config
+        if not config.perturbations:
+            return batch
         clips = temporal_shift(batch.clips, config.shift_channels)
         words = mask_words(batch.words, config.word_mask)
         rate = config.perturb_dropout
@@ -66,7 +68,7 @@ class SVPTR(VPTR):
         target = (target + moved - known) / batch.durations[:, None, None]
         student = self.network(self.perturb(self.prepare(batch)))
         valid = batch.sentence_mask
-        weight = self.config.gamma * ramp(progress, self.config.ramp_up)
+        weight = self.config.gamma * self.config.consistency_loss * ramp(progress, self.config.ramp_up)
         consistency = weight * consistency_loss(student.spans[valid], target[valid])
         return {**self.base_losses(student, batch), "consistency": consistency}
 

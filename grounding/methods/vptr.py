@@ -14,6 +14,7 @@ from grounding.batch import Batch, Example
 from grounding.config import VPTRConfig
 from grounding.methods import vptr_losses
 from grounding.methods.base import Method
+from grounding.methods.layers import feature_statistics
 from grounding.methods.vptr_network import Network, Output, clip_centres
 
 
@@ -32,10 +33,9 @@ class VPTR(Method):
         return clips.pooled(self.config.video_length)
 
     def calibrate(self, videos: Iterable[ClipFeatures]) -> None:
-        moments = [(c.values.mean(0, np.float64), c.values.var(0, np.float64).mean()) for c in videos]
-        means, variances = map(np.array, zip(*moments))
-        self.feature_mean.copy_(torch.from_numpy(means.mean(0)))
-        self.feature_scale.fill_(np.sqrt(variances.mean() + means.var(0).mean()) or 1.0)
+        mean, scale = feature_statistics(videos)
+        self.feature_mean.copy_(mean)
+        self.feature_scale.fill_(scale)
 
     def sample(self, example: Example, rng: np.random.Generator) -> Example:
         most = min(self.config.sample_sentences, len(example.words))
@@ -69,7 +69,7 @@ class VPTR(Method):
             "l1": config.alpha * vptr_losses.l1_loss(spans, truth),
             "giou": config.alpha * vptr_losses.giou_loss(spans, truth),
             "attention": config.alpha * config.attention_weight * attention,
-            "contrastive": config.beta * contrastive,
+            "contrastive": config.beta * config.contrastive_loss * contrastive,
         }
 
     @staticmethod

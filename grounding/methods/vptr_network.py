@@ -1,6 +1,6 @@
 """The Video-Paragraph TRansformer: section 3.2 of Jiang et al., CVPR 2022."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -20,8 +20,7 @@ from grounding.methods.layers import (
 )
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     spans: Tensor  # [B, K, 2] fractions of the video; may reach past its ends
     attention: Tensor  # [B, K, T], summing to 1 over the clips
     video: Tensor  # [B, hidden]
@@ -31,6 +30,16 @@ class Output:
 def clip_centres(batch: Batch) -> Tensor:
     """[B, T] fractions of the video."""
     return batch.clip_times.mean(-1) / batch.durations[:, None]
+
+
+def shuffled_order(batch: Batch, training: bool) -> Tensor:
+    """[B, K], padding last. In prediction the words are the lots, so that a paragraph has one answer."""
+    mask = batch.sentence_mask
+    if training:
+        lots = torch.rand(mask.shape, device=mask.device)
+    else:
+        lots = scatter(batch.words.double().sum((1, 2))[:, None], mask)[..., 0].mul(1000).remainder(1)
+    return lots.masked_fill(~mask, 2).argsort(dim=1, stable=True)
 
 
 class HierarchicalText(nn.Module):
@@ -105,8 +114,24 @@ class Network(nn.Module):
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(hidden), nn.LayerNorm(hidden)
         self.regress = nn.Sequential(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, 2))
         self.shortcuts = Shortcuts(word_dim, hidden) if config.shortcuts else None
+        self.learned_query = None if config.sentence_queries else nn.Parameter(torch.randn(hidden))
 
     def forward(self, batch: Batch) -> Output:
+        """With as much context as the settings allow (figure 5)."""
+        mask = batch.sentence_mask
+        if self.config.context == "none":
+            spans, attention, video, sentence = (
+                scatter(x.flatten(1), mask) for x in self.read(batch.singles())
+            )
+            return Output(spans, attention, video[:, 0], masked_mean(sentence, mask))
+        if self.config.context == "shuffled":
+            order = shuffled_order(batch, self.training)
+            output, back = self.read(batch.reordered(order)), order.argsort(1)[..., None]
+            spans, attention = (x.take_along_dim(back, 1) for x in (output.spans, output.attention))
+            return output._replace(spans=spans, attention=attention)
+        return self.read(batch)
+
+    def read(self, batch: Batch) -> Output:
         sentences, words, word_mask = self.text(batch)
         clips = self.project_clips(dropout(batch.clips, self.config.input_dropout, self.training))
         words, times = self.project_words(words), self.position(clip_centres(batch))
@@ -117,12 +142,15 @@ class Network(nn.Module):
         clips, words = self.encode(clips, batch.clip_mask), self.encode(words, word_mask)
         video, paragraph, guidance = masked_mean(clips, batch.clip_mask), masked_mean(words, word_mask), None
         if self.shortcuts:
-            guidance = self.shortcuts.guidance(clips, words, word_mask, batch)
+            if self.config.sentence_queries:
+                guidance = self.shortcuts.guidance(clips, words, word_mask, batch)
             clips = self.shortcuts.contrast(clips, video)
-        memory = Memory(
-            torch.cat([clips + times, words], 1), torch.cat([batch.clip_mask, word_mask], 1), guidance
-        )
-        queries = dropout(self.project_sentences(sentences), self.config.query_dropout, self.training)
+        seen = torch.cat([batch.clip_mask, word_mask & self.config.multimodal_encoding], 1)
+        memory = Memory(torch.cat([clips + times, words], 1), seen, guidance)
+        if self.learned_query is None:
+            queries = dropout(self.project_sentences(sentences), self.config.query_dropout, self.training)
+        else:
+            queries = self.learned_query.expand_as(sentences)
         return Output(*self.decode(queries, memory, batch), video, paragraph)
 
     def position(self, fractions: Tensor) -> Tensor:
@@ -137,9 +165,11 @@ class Network(nn.Module):
     def decode(self, x: Tensor, memory: Memory, batch: Batch) -> tuple[Tensor, Tensor]:
         """Equation 4: the spans, and the last layer's attention over the clips."""
         mask = batch.sentence_mask
-        x = x + self.position(
-            (mask.cumsum(1) - 0.5) / mask.sum(1, keepdim=True)
-        )  # the middle of slice i of K
+        if self.config.context != "no-position":
+            middles = (mask.cumsum(1) - 0.5) / mask.sum(1, keepdim=True)  # of slice i of K
+            x = x + self.position(middles)
+        if self.config.context == "one-way":
+            mask = mask[:, None].repeat(1, mask.shape[1], 1).tril()
         for layer in self.decoder:
             x, logits = layer(x, mask, memory)
         attention = logits[..., : batch.clips.shape[1]].softmax(-1).mean(1)

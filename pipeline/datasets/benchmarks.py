@@ -30,6 +30,7 @@ class Benchmark:
     videos: str
     order: str = "file"  # a key of ORDERS
     preset: Mapping[str, object] = field(default_factory=dict)
+    method_presets: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
 
 
 ORDERS = {
@@ -46,6 +47,14 @@ def _file(folder: str, name: str, sha256: str, remote_name: str = "") -> File:
 _TACOS, _ANET, _STA = (f"{_2D_TAN}/{name}" for name in ("TACoS", "ActivityNet", "Charades-STA"))
 _CHARADES_FEATURES = f"vgg_rgb_features.hdf5, from {_2D_TAN_PAGE}"
 _CHARADES_VIDEOS = "the Charades videos, from https://prior.allenai.org/projects/charades"
+_CRM_ACTIVITYNET = {
+    "backbone": "resnet152",
+    "pca_dim": 0,
+    "video_length": 256,
+    "windows": "8,16,32,64,128",
+    "thresholds": "0.1,0.3,0.5",
+}
+_CRM_CHARADES = {"backbone": "vgg16", "pca_dim": 0, "video_length": 128, "windows": "8,12,20,32,64"}
 
 BENCHMARKS = {
     "tacos": Benchmark(
@@ -71,6 +80,7 @@ BENCHMARKS = {
         features="sub_activitynet_v1-3.c3d.hdf5, from http://activity-net.org/challenges/2016/download.html",
         videos="the ActivityNet 1.3 videos, from http://activity-net.org",
         preset={"layer": "fc7"},
+        method_presets={"CRM": _CRM_ACTIVITYNET},
     ),
     "charades-sta": Benchmark(
         {
@@ -88,6 +98,7 @@ BENCHMARKS = {
         _CHARADES_FEATURES,
         _CHARADES_VIDEOS,
         order="sorted",
+        method_presets={"CRM": _CRM_CHARADES},
     ),
     "charades-cd": Benchmark(
         {
@@ -103,5 +114,7 @@ BENCHMARKS = {
         _CHARADES_FEATURES,
         _CHARADES_VIDEOS,
         order="sorted",
+        preset={"discounted": True},
+        method_presets={"CRM": _CRM_CHARADES},
     ),
 }

@@ -58,12 +58,14 @@ class Dataset:
                 "video, split, start, end and sentence, or a file for each split, such as train.json"
             )
 
-    def paragraphs(self, split: str, max_sentences: int) -> list[Paragraph]:
-        """A split that has at least one sentence with times."""
+    def require_times(self, split: str) -> None:
         self.require_annotations()
         if not any(sentence.span for sentence in self.sentences.get(split, ())):
             raise InputError(f"{self.folder}: the {split} split has no sentence with a start and an end")
-        return group(self.sentences[split], self.order, max_sentences)
+
+    def paragraphs(self, split: str, max_sentences: int) -> list[Paragraph]:
+        self.require_annotations()
+        return group(self.sentences.get(split, ()), self.order, max_sentences)
 
     def check_no_leak(self) -> None:
         train = {sentence.video for sentence in self.sentences.get("train", ())}

@@ -21,6 +21,7 @@ from pipeline.results import format_result, score_paragraphs
 from pipeline.stages.feature_io import FeatureIndex
 from pipeline.stages.text import Tokens, read_tokens
 from pipeline.stages.train import check_spans, prepare, weights_path
+from pipeline.store import Artifact
 
 
 def outputs(plan: Plan) -> list[Path]:
@@ -34,7 +35,7 @@ def evaluate_model(plan: Plan) -> None:
     paragraphs, train = plan.paragraphs(split), plan.paragraphs("train")
     index, tokens = FeatureIndex.read(plan.projected), read_tokens(plan.tokens)
     check_spans(plan, index.durations)
-    spans, controls = _predict(plan, paragraphs, index, tokens)
+    spans, controls, measures = _predict(plan, paragraphs, index, tokens)
     baselines = {
         "equal_split": equal_split(paragraphs, index.durations),
         "blind_prior": blind_prior(train, paragraphs, index.durations),
@@ -48,9 +49,14 @@ def evaluate_model(plan: Plan) -> None:
         "split": dataset.titles.get(split, split),
         "sentence_order": describe_order(dataset.order, plan.config(ParagraphConfig).max_sentences),
         **score_paragraphs(paragraphs, index.durations, spans, plan.config(ScoreConfig), baselines, controls),
+        **measures,
         "unknown_words": 100 * float(unknown.mean()),
         "training": training,
-        "caveats": [*index.all_caveats(), *dataset.caveats, *_overlaps(plan, split, index)],
+        "caveats": [
+            *index.all_caveats(),
+            *dataset.caveats,
+            *_overlaps(plan, split, index, training["labeled_val_videos"] > 0),
+        ],
         "protocol": {
             "split": split,
             **plan.config(ParagraphConfig).keyed(),
@@ -67,18 +73,24 @@ def evaluate_model(plan: Plan) -> None:
         file.attrs["result"] = json.dumps(result)
 
 
+def read_result(evaluation: Artifact) -> dict[str, Any]:
+    with evaluation.read() as file:
+        return json.loads(file.attrs["result"])
+
+
 def report(plan: Plan) -> str:
-    with plan.evaluation.read() as file:
-        return f"{format_result(json.loads(file.attrs['result']))}\nSaved in {plan.evaluation.path.parent}"
+    return f"{format_result(read_result(plan.evaluation))}\nSaved in {plan.evaluation.path.parent}"
 
 
 def _predict(
     plan: Plan, paragraphs: list[Paragraph], index: FeatureIndex, tokens: Tokens
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+) -> tuple[np.ndarray, dict[str, np.ndarray], dict[str, Any]]:
+    """The answers, those under each control, and the measures that need the model itself."""
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 
     from extractors.devices import pick_device
+    from grounding.consistency import joined_pairs, semantic_consistency
     from grounding.controls import wrong_video, wrong_words
     from grounding.predict import condensed, predict
 
@@ -89,11 +101,23 @@ def _predict(
     corpus = condensed(corpus, method)
     alone = len({p.video for p in paragraphs}) == 1
     donors = paragraphs + plan.paragraphs("train") if alone else paragraphs
-    with progress_bar("Evaluate", 3 * len(paragraphs), "paragraph") as bar:
-        return predict(method, corpus, paragraphs, bar.update), {
-            "wrong_video": predict(method, wrong_video(corpus, donors), paragraphs, bar.update),
-            "wrong_words": predict(method, corpus, wrong_words(paragraphs, donors), bar.update),
-        }
+    controls = {
+        "wrong_video": (wrong_video(corpus, donors), paragraphs),
+        "wrong_words": (corpus, wrong_words(paragraphs, donors)),
+    }
+    if plan.config(SplitConfig).split == "train":  # no result, so nothing to control
+        controls = {}
+    joined, joined_corpus = joined_pairs(paragraphs if method.grounds_sentences_alone else [], corpus)
+    with progress_bar("Evaluate", (1 + len(controls)) * len(paragraphs) + len(joined), "paragraph") as bar:
+        spans, measures = predict(method, corpus, paragraphs, bar.update), {}
+        if joined:
+            answers = predict(method, joined_corpus, joined, bar.update)[:, 0]
+            measures["semantic_consistency"] = semantic_consistency(joined, answers, index.durations)
+        return (
+            spans,
+            {name: predict(method, *given, bar.update) for name, given in controls.items()},
+            measures,
+        )
 
 
 def _training_spans(train: list[Paragraph], index: FeatureIndex) -> dict[str, Any]:
@@ -106,14 +130,16 @@ def _training_spans(train: list[Paragraph], index: FeatureIndex) -> dict[str, An
     }
 
 
-def _overlaps(plan: Plan, split: str, index: FeatureIndex) -> list[str]:
+def _overlaps(plan: Plan, split: str, index: FeatureIndex, selected: bool) -> list[str]:
     """By their features, so that a copy under another name counts."""
     contents = {name: {index.digests[s.video] for s in own} for name, own in plan.dataset.sentences.items()}
     notes = [
         f"LEAK: {len(shared):,} {name} videos are copies of training videos."
         for name in dict.fromkeys((split, "val"))
-        if (shared := contents[name] & contents["train"])
+        if name != "train" and (shared := contents[name] & contents["train"])
     ]
-    if shared := contents[split] & contents["val"]:
+    if split == "train":
+        notes.append("Scores on the train split are of videos that the model was trained on.")
+    elif selected and (shared := contents[split] & contents["val"]):
         notes.append(f"{len(shared):,} of these videos also served to choose the epoch.")
     return notes

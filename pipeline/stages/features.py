@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from extractors.backbones import BACKBONES
+from extractors.backbones import find_backbone
 from extractors.config import BackboneConfig, DecodeConfig, DeviceConfig, ExtractConfig, ImportConfig
 from extractors.errors import InputError
 from extractors.feature_files import read_rows
@@ -25,6 +25,13 @@ from pipeline.stages.decode import (
 from pipeline.stages.feature_io import RANDOM_WEIGHTS, SIMULATED, index_features, write_features
 
 
+def check_backbone(plan: Plan) -> None:
+    """Only if it will have to run, since this imports its library."""
+    if plan.sources.kind == "videos" and plan.features.missing():
+        name = plan.config(BackboneConfig).backbone
+        find_backbone(name).load().check(name, plan.config(ExtractConfig))
+
+
 def extract_features(plan: Plan) -> None:
     if missing := plan.features.missing():
         _extract(plan, missing)
@@ -38,8 +45,11 @@ def _extract(plan: Plan, videos: list[str]) -> None:
     config, fps = plan.config(ExtractConfig), plan.config(DecodeConfig).fps
     device = pick_device(plan.config(DeviceConfig).device)
     dtype = pick_dtype(config.precision, device)
-    network = BACKBONES[plan.config(BackboneConfig).backbone].load()
-    backbone = network.build(config, plan.weights_file()).place(device, dtype)
+    name = plan.config(BackboneConfig).backbone
+    network, file = find_backbone(name).load(), plan.weights_file()
+    from_hub = file is None and plan.weights == "default"
+    backbone = network.pretrained(name, config) if from_hub else network.build(name, config, file)
+    backbone.place(device, dtype)
     kept = plan.frames_of(backbone.geometry)
 
     def job(video: str) -> Job:
@@ -59,7 +69,7 @@ def _extract(plan: Plan, videos: list[str]) -> None:
             if isinstance(clips, InputError):
                 errors.append(clips)
             elif not np.isfinite(clips.values).all():
-                raise InputError(f"{plan.weights_file()}: these weights give NaN features for {done.name}")
+                raise InputError(f"{file or name}: these weights give NaN features for {done.name}")
             else:
                 write_features(
                     plan.features[done.name], clips, caveat, precision=precision, device=device.type

@@ -67,18 +67,17 @@ def train_model(plan: Plan) -> None:
     check_spans(plan, index.durations)
     method, corpus = prepare(plan, index, read_tokens(plan.tokens))
     train = [p.clipped(index.durations[p.video]) for p in plan.paragraphs("train")]
-    val = [p for p in plan.paragraphs("val") if p.labeled]
     device = pick_device(plan.config(DeviceConfig).device)
-    trainer = Trainer(method, corpus, train, val, plan.config(TrainConfig), device)
+    trainer = Trainer(method, corpus, train, plan.paragraphs("val"), plan.config(TrainConfig), device)
     checkpoint = folder / "checkpoint.safetensors"
     trainer.fit(checkpoint, folder / "tensorboard", f"Train {plan.method}", index.all_caveats())
     summary = {
         "videos": len({p.video for p in train}),
         "labeled_videos": len({p.video for p in trainer.labeled}),
-        "labeled_val_videos": len({p.video for p in val}),
+        "labeled_val_videos": len({p.video for p in trainer.val}),
         "epochs": len(trainer.history),
         "best_epoch": trainer.best_epoch,
-        "val_miou": trainer.history[trainer.best_epoch - 1]["val_miou"],
+        "val_miou": trainer.history[trainer.best_epoch - 1].get("val_miou"),
         "device": device.type,
     }
     with writing(weights_path(plan)) as aside:

@@ -62,7 +62,7 @@ def test_each_checkpoint_brings_its_preprocessing(tmp_path, random_c3d, kind):
         saved = {k.replace("1a", "1").replace("2a", "2"): v for k, v in random_c3d.items()}
         torch.save(saved | {"fc8.bias": torch.zeros(487)}, path, _use_new_zipfile_serialization=False)
         normalised, size = clips[..., [2, 1, 0]] - torch.tensor([90.25, 97.66, 101.41]), (171, 128)
-    loaded = C3D.build(ExtractConfig(), path).place(CPU, torch.float32)
+    loaded = C3D.build("c3d", ExtractConfig(), path).place(CPU, torch.float32)
     assert error(loaded(clips, 1), textbook_fc6(random_c3d, normalised.permute(0, 4, 1, 2, 3))) < 1e-4
     assert loaded.geometry.resized(1920, 1080) == size
 
@@ -84,10 +84,10 @@ def test_wrong_checkpoints_are_named_and_run_no_code(tmp_path):
     ]:
         torch.save(content, path)
         with pytest.raises(InputError, match=f"w.pth: .*{cause}"):
-            C3D.build(ExtractConfig(), path)
+            C3D.build("c3d", ExtractConfig(), path)
     path.write_text("<html>")
     with pytest.raises(InputError, match="not a PyTorch checkpoint"):
-        C3D.build(ExtractConfig(), path)
+        C3D.build("c3d", ExtractConfig(), path)
     assert not marker.exists()
 
 

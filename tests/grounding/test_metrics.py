@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from extractors.features import ClipFeatures
 from grounding.baselines import blind_prior, equal_split
+from grounding.consistency import joined_pairs, semantic_consistency, temporal_consistency
 from grounding.controls import wrong_video, wrong_words
 from grounding.corpus import Corpus
 from grounding.metrics import ScoreConfig, Scorer, iou
@@ -66,3 +67,25 @@ def test_controls_never_give_a_video_its_own():
         clips = wrong_video(corpus, paragraphs).features(str(video))
         assert clips.values[0, 0] != video
         assert clips.duration == 10 + video == pytest.approx(clips.times[-1, 1])
+
+
+def test_discounted_recall_worked_by_hand():
+    # IoU 5/8, with the start off by a tenth of the video and the end by two. The second is no hit.
+    scores = score("ab", [(1, 7), (0, 2)], [[(2, 9)], [(1, 3)]], thresholds="0.5", discounted=True)
+    assert scores["r1@0.5"] == 50 and scores["dr1@0.5"] == pytest.approx(50 * 0.9 * 0.8)
+
+
+def test_consistency_worked_by_hand():
+    paragraphs = [
+        Paragraph("a", tuple("xyxz"), ((0, 2), (3, 5), None, (3, 12))),
+        Paragraph("b", ("x",), ((0, 1),)),
+    ]
+    # x before y holds; x before z does not; y and z start together, and z's answer is not the later.
+    assert temporal_consistency(paragraphs, np.array([1, 4, 9, 0, 5])) == pytest.approx(200 / 3)
+    assert temporal_consistency(paragraphs[1:], np.array([5])) is None
+    tokens = {word: np.array([n]) for n, word in enumerate("xyz")}
+    (joined,), corpus = joined_pairs(paragraphs, Corpus(None, tokens, None))
+    assert joined.spans == ((0, 5), (0, 12), (3, 12))
+    assert [corpus.tokens[text].tolist() for text in joined.sentences] == [[0, 1], [0, 2], [1, 2]]
+    answers = np.array([(0, 10), (0, 6), (2, 10)])  # IoU 0.5, which is no hit, then 0.6 and 7/8
+    assert semantic_consistency([joined], answers, {"a": 10}) == pytest.approx(200 / 3)

@@ -16,19 +16,16 @@ from grounding.metrics import iou
 from grounding.predict import predict
 from grounding.sampling import batches, withhold
 from grounding.trainer import Trainer
+from tests.helpers import DEVICES
 
 every_method = pytest.mark.parametrize("name", [*METHODS, *(f"{name} on a folder" for name in METHODS)])
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
 
 
-def fit(world, name, folder, train=None, device="cpu", **settings):
+def fit(world, name, folder, train=None, val=None, device="cpu", **settings):
     settings = {"epochs": 3, "batch_size": 6, "learning_rate": 3e-3, "crop": 0.5} | settings
     method, config = world.method(name, **settings), TrainConfig.pick(settings)
     trainer = Trainer(
-        method, world.corpus, train or world.paragraphs, world.paragraphs, config, torch.device(device)
+        method, world.corpus, train or world.paragraphs, val or world.paragraphs, config, torch.device(device)
     )
     trainer.fit(folder / "checkpoint", folder / "logs")
     return trainer
@@ -42,7 +39,7 @@ def same_weights(a, b):
 
 @every_method
 @pytest.mark.parametrize("device", DEVICES)
-def test_overfits_a_tiny_set(world, name, device, tmp_path):
+def test_overfits_a_tiny_set(slots, name, device, tmp_path):
     calm = {
         "dropout": 0,
         "query_dropout": 0,
@@ -51,17 +48,22 @@ def test_overfits_a_tiny_set(world, name, device, tmp_path):
         "word_mask": 0,
         "perturb_dropout": 0,
         "teacher_momentum": 0.8,
+        "windows": "2",
+        "window_stride": 2,
+        "semantic_loss": False,  # none of these windows could hold two events
     }
-    trainer = fit(world, name, tmp_path, device=device, min_epoch_steps=50, lr_schedule="cosine", **calm)
+    trainer = fit(slots, name, tmp_path, device=device, min_epoch_steps=50, lr_schedule="cosine", **calm)
     assert trainer.history[-1]["val_miou"] > 80
 
 
 @every_method
-def test_padding_order_and_labels_change_no_prediction(world, name):
-    method = world.method(name)
+def test_padding_order_and_labels_change_no_prediction(world, name, tmp_path):
+    method = fit(world, name, tmp_path, selection="last").method
     together = predict(method, world.corpus, world.paragraphs)
     alone = np.concatenate([predict(method, world.corpus, [p.unlabeled()]) for p in world.paragraphs])
     np.testing.assert_allclose(together, alone, atol=1e-4)
+    backwards, count = predict(method, world.corpus, world.paragraphs[::-1]), len(world.paragraphs[0].spans)
+    np.testing.assert_allclose(together[:count], backwards[-count:], atol=1e-4)
     assert (together[..., 0] < together[..., 1]).all() and together.min() >= 0 and together.max() <= 12
 
 
@@ -91,13 +93,30 @@ def test_withheld_spans_change_no_weight(world, name, tmp_path):
     moved = [p if p.labeled else replace(p, spans=((5, 6),) * len(p.spans)) for p in seen]
     first = fit(world, name, tmp_path / "a", labeled_fraction=0.5)
     assert same_weights(first, fit(world, name, tmp_path / "b", moved, labeled_fraction=0.5))
-    assert not same_weights(first, fit(world, name, tmp_path / "c", moved))
+    blind = METHODS[name.split()[0]].times == "unused"
+    assert blind or not same_weights(first, fit(world, name, tmp_path / "c", moved))
+
+
+@pytest.mark.parametrize("name", ["CRM", "CRM on a folder"])
+def test_crm_sees_the_order_and_nothing_else_of_the_times(world, name, tmp_path):
+    moved = [replace(p, spans=tuple((n, n + 0.5) for n in range(len(p.spans)))) for p in world.paragraphs]
+    turned = [replace(p, sentences=p.sentences[::-1]) for p in world.paragraphs]
+    first = fit(world, name, tmp_path / "a")
+    assert same_weights(first, fit(world, name, tmp_path / "b", moved))
+    assert not same_weights(first, fit(world, name, tmp_path / "c", turned))
+
+
+@every_method
+def test_without_selection_no_validation_label_counts(world, name, tmp_path):
+    last = fit(world, name, tmp_path / "a", selection="last")
+    assert last.best_epoch == 3 and "val_miou" not in last.history[0]
+    assert same_weights(last, fit(world, name, tmp_path / "b", val=[p.unlabeled() for p in world.paragraphs]))
 
 
 @every_method
 def test_mixed_precision_stays_near_float32(world, name, tmp_path):
     runs = [fit(world, name, tmp_path / p, train_precision=p, epochs=1) for p in ("float32", "bf16")]
-    plain, mixed = (run.history[0]["loss/giou"] for run in runs)
+    plain, mixed = (next(iter(run.history[0].values())) for run in runs)
     assert plain != mixed and plain == pytest.approx(mixed, rel=0.05)
 
 
@@ -113,11 +132,6 @@ def test_nan_stops_training_and_saves_nothing(world, tmp_path):
     with pytest.raises(InputError, match=r"stopped in epoch 1: the .* is nan.*--learning-rate"):
         fit(world, "VPTR", tmp_path, learning_rate=1e30)
     assert not (tmp_path / "checkpoint").exists()
-
-
-def test_no_labels_is_refused(world, tmp_path):
-    with pytest.raises(InputError, match="--labeled-fraction"):
-        fit(world, "SVPTR", tmp_path, labeled_fraction=0)
 
 
 def test_whole_videos_are_withheld(world):

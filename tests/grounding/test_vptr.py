@@ -131,7 +131,7 @@ def test_the_teachers_spans_follow_the_crop(world, monkeypatch):
 
     def finds_seconds_5_to_7(seen):
         spans = (T([5.0, 7.0]) + seen.clip_times[:, :1, :1]) / seen.durations[:, None, None]
-        return replace(forward(seen), spans=spans)
+        return forward(seen)._replace(spans=spans)
 
     for network in (method.network, method.teacher):
         monkeypatch.setattr(network, "forward", finds_seconds_5_to_7)

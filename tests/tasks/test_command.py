@@ -13,6 +13,7 @@ from luigi.cmdline_parser import CmdlineParser
 
 import tasks
 from extractors.settings import flag
+from grounding.methods import METHODS
 from tests.helpers import TINY, write_feature_folder, write_vectors
 
 BIN = Path(sys.executable).parent
@@ -57,6 +58,8 @@ def test_runs_bare_and_again_without_heavy_imports(luigi):
         (["TrainVPTR", "--dataset", "set", "--glove", "none.txt"], None, "none.txt: no such file"),
         (["TrainVPTR", "--dataset", "set", "--labeled-fraction", "30"], None, "at most 1"),
         (["ExtractFeatures", "--backbone", "c4d"], None, "one of c3d"),
+        (["EvaluateCMR"], None, "EvaluateCRM, EvaluateSVPTR"),
+        (["TrainCRM", "--hiden=8"], None, "Did you mean --hidden? The choices are: --backbone"),
         (["ImportFeatures", "--dataset", "set", "--store", "v.txt"], None, "v.txt"),
         (["TrainVPTR"], "[paraground]\nepoch = 3", "Did you mean epochs?"),
         (["TrainVPTR"], "[paragound]\nepochs = 3", "Did you mean [paraground]?"),
@@ -82,14 +85,17 @@ def test_where_a_setting_comes_from(luigi, tmp_path):
         assert (tmp_path / store / "pca").exists() and (tmp_path / store / "imported").exists()
 
 
-def test_every_flag_gets_past_luigis_own():
+@pytest.mark.parametrize("name", [*(f"Evaluate{method}" for method in METHODS), "Compare"])
+def test_every_flag_gets_past_luigis_own(name):
     """Luigi parses twice, and the first time takes any flag that begins like one of its own for that."""
-    params = tasks.EvaluateSVPTR.get_params()
-    arguments = [part for name, param in params for part in (flag(name), str(param.field.default))]
-    with CmdlineParser.global_instance(["EvaluateSVPTR", *arguments]) as parser:
+    kind = getattr(tasks, name)
+    values = {
+        name: "1" if param.field.default == "" else param.field.default for name, param in kind.get_params()
+    }
+    arguments = [part for setting, value in values.items() for part in (flag(setting), str(value))]
+    with CmdlineParser.global_instance([name, *arguments]) as parser:
         task = parser.get_task_obj()
-    assert task.param_kwargs == {name: param.field.default for name, param in params} | {"dataset": None}
-    assert tasks.EvaluateSVPTR.from_str_params(task.to_str_params()) is task
+    assert task.param_kwargs == values and kind.from_str_params(task.to_str_params()) is task
 
 
 @pytest.fixture

@@ -6,52 +6,18 @@ import shutil
 from pathlib import Path
 
 import h5py
-import luigi
 import numpy as np
 import pytest
 import torch
 
-import tasks
 from pipeline.score import score_file
 from pipeline.stages.feature_io import read_features
-from tests.helpers import TINY, write_feature_folder, write_vectors, write_video, write_video_folder
+from tests.helpers import TINY, write_feature_folder, write_video, write_video_folder
+from tests.tasks.running import metrics, run, stamps
 
 EXTRACT = {"dataset": "set", "weights": "random", "clip_length": 2}
 TRAIN = {"dataset": "set", "glove": "v.txt", **TINY}
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch, quick_c3d):
-    monkeypatch.chdir(tmp_path)
-    write_vectors(tmp_path / "v.txt")
-
-
-def run(name, **settings):
-    task = getattr(tasks, name)(**settings)
-    assert luigi.build([task], detailed_summary=True).status == luigi.LuigiStatusCode.SUCCESS
-    return task.plan()
-
-
-@pytest.fixture
-def fail(caplog):
-    def failing(name, **settings):
-        caplog.clear()
-        assert (
-            luigi.build([getattr(tasks, name)(**settings)], detailed_summary=True).status
-            == luigi.LuigiStatusCode.FAILED
-        )
-        assert "Traceback" not in caplog.text
-        return caplog.text
-
-    return failing
-
-
-def stamps(pattern):
-    return {path: path.stat().st_mtime_ns for path in Path("artifacts").glob(pattern)}
-
-
-def metrics(plan):
-    return json.loads(plan.evaluation.path.with_name("metrics.json").read_text())
+pytestmark = pytest.mark.usefixtures("here")
 
 
 def edit(path, old, new):

@@ -1,0 +1,40 @@
+"""Other people's checkpoints, read without running any code of theirs."""
+
+import pickle
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from extractors.errors import InputError, blaming
+
+_FAILURES = (
+    pickle.UnpicklingError,
+    SafetensorError,
+    RuntimeError,
+    EOFError,
+    OSError,
+    ValueError,
+    LookupError,
+)
+
+
+def read_state(path: Path) -> dict[str, Tensor]:
+    try:
+        if path.suffix == ".safetensors":
+            return load_file(path)
+        loaded = torch.load(path, map_location="cpu", weights_only=True)
+    except _FAILURES as error:  # torch's own message advises unsafe loading
+        raise InputError(f"{path}: not a PyTorch checkpoint of plain weights, or a damaged one") from error
+    with blaming(path, "not a state dict", AttributeError):
+        items = loaded.get("state_dict", loaded.get("model_state", loaded)).items()
+        return {key.removeprefix("module.").removeprefix("backbone."): value for key, value in items}
+
+
+def take(found: Mapping[str, Tensor], key: str, shape: Sequence[int], path: Path, network: str) -> Tensor:
+    if getattr(found.get(key), "shape", None) != tuple(shape):
+        raise InputError(f"{path}: not a {network} checkpoint: it has no {key} of shape {tuple(shape)}")
+    return found[key]

@@ -1,0 +1,58 @@
+"""Any image model of timm, with the preprocessing that timm keeps for its weights."""
+
+import difflib
+from pathlib import Path
+from typing import Any, Self
+
+import timm
+
+from extractors.backbones import TIMM
+from extractors.backbones.frames import FrameBackbone
+from extractors.backbones.library import load_into, seeded
+from extractors.config import ExtractConfig
+from extractors.errors import InputError, blaming
+from extractors.geometry import Geometry
+
+
+class Timm(FrameBackbone):
+    @classmethod
+    def check(cls, name: str, config: ExtractConfig) -> None:
+        cls.geometry_of(name, None)
+
+    @classmethod
+    def geometry_of(cls, name: str, weights: Path | None) -> Geometry:
+        recipe = _recipe(name)
+        channels, height, width = recipe.input_size
+        if (channels, height) != (3, width):
+            raise InputError(f"--backbone {name}: takes {recipe.input_size}, not a square RGB picture")
+        side = max(int(width / recipe.crop_pct), width)
+        return Geometry(side, width, side if recipe.crop_mode == "squash" else 0, recipe.interpolation)
+
+    @classmethod
+    def build(cls, name: str, config: ExtractConfig, weights: Path | None) -> Self:
+        network = seeded(lambda: timm.create_model(name.removeprefix(TIMM), num_classes=0))
+        load_into(network, weights, name)
+        return cls._around(network, name)
+
+    @classmethod
+    def pretrained(cls, name: str, config: ExtractConfig) -> Self:
+        with blaming(name, "cannot get its weights; give a file of them with --weights", Exception):
+            network = timm.create_model(name.removeprefix(TIMM), pretrained=True, num_classes=0)
+        return cls._around(network, name)
+
+    @classmethod
+    def _around(cls, network: Any, name: str) -> Self:
+        return cls(network, cls.geometry_of(name, None), _recipe(name).mean, _recipe(name).std)
+
+
+def _recipe(name: str) -> Any:
+    model = name.removeprefix(TIMM)
+    tagged = timm.list_models(include_tags=True)
+    if model in tagged or model in timm.list_models():
+        return timm.get_pretrained_cfg(model)
+    family = difflib.get_close_matches(model.rpartition("/")[2].partition(".")[0], timm.list_models(), 8, 0)
+    tags = [known for known in tagged if known.startswith(f"{family[0]}.")]
+    raise InputError(
+        f"--backbone {name}: timm has no such model. Nearest: {', '.join(tags[:4] + family)}. "
+        "timm.list_pretrained() gives them all"
+    )

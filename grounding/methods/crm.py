@@ -1,0 +1,119 @@
+"""CRM: Cross-sentence Relations Mining, Huang et al., ICCV 2021. It learns from sentence order, not times."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from extractors.features import ClipFeatures
+from grounding.augment import sample_sentences
+from grounding.batch import Batch, Example
+from grounding.config import CRMConfig
+from grounding.methods import crm_losses
+from grounding.methods.base import Method
+from grounding.methods.crm_network import Network, Rows
+from grounding.methods.crm_windows import Windows, auto_windows, fixed_windows
+from grounding.methods.layers import feature_statistics
+from grounding.methods.spans import suppress
+
+CHUNK = 128  # sentences matched at once in prediction
+
+
+class CRM(Method):
+    config: CRMConfig
+    learns_from_unlabeled = True
+    grounds_sentences_alone = True
+    feature_mean: Tensor
+    feature_scale: Tensor
+    typical_length: Tensor
+
+    def __init__(self, config: CRMConfig, feature_dim: int, word_dim: int) -> None:
+        super().__init__(config, feature_dim, word_dim)
+        self.network = Network(config, feature_dim, word_dim)
+        self.register_buffer("feature_mean", torch.zeros(feature_dim))
+        self.register_buffer("feature_scale", torch.ones(()))
+        self.register_buffer("typical_length", torch.tensor(float(config.video_length)))
+
+    def condense(self, clips: ClipFeatures) -> ClipFeatures:
+        return clips.pooled(self.config.video_length)
+
+    def calibrate(self, videos: Iterable[ClipFeatures]) -> None:
+        lengths = []
+
+        def counted() -> Iterator[ClipFeatures]:
+            for clips in videos:
+                lengths.append(len(clips.values))
+                yield clips
+
+        mean, scale = feature_statistics(counted())
+        self.feature_mean.copy_(mean)
+        self.feature_scale.fill_(scale)
+        self.typical_length.fill_(float(np.median(lengths)))
+
+    def sample(self, example: Example, rng: np.random.Generator) -> Example:
+        return sample_sentences(replace(example, spans=np.full_like(example.spans, np.nan)), 2, rng)
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        """Equation 10, on one or two sentences of each video."""
+        config, network = self.config, self.network
+        (proposals, windows), words = self.encode_videos(batch), self.words(batch)
+        queries, row = network.queries(words), batch.sentence_mask.nonzero()[:, 0]
+        own = network.match(proposals.take(row), queries)
+        other_sentence, exists = _draw_other(batch.videos[row], batch.videos[row])
+        wrong_query = network.match(proposals.take(row), queries.take(other_sentence))
+        wrong_video = network.match(proposals.take(_draw_other(batch.videos[row], batch.videos)[0]), queries)
+        wrong = (scores.masked_fill(~exists[:, None], -torch.inf) for scores in (wrong_query, wrong_video))
+        losses = {"mil": crm_losses.mil_loss(own, *wrong).mean()}
+
+        starts = windows.seconds[..., 0]
+        can_follow = ((starts > starts[:, :1]) & windows.mask).any(1)
+        first = ((row[:-1] == row[1:]) & can_follow[row[1:]]).nonzero()[:, 0]
+        video, count = row[first], len(batch.videos)
+        ordered, disordered, pair = crm_losses.best_pairs(own[first], own[first + 1], starts[video])
+        if config.temporal_loss:
+            losses["temporal"] = crm_losses.temporal_loss(ordered, disordered).sum() / count
+        if config.semantic_loss:
+            both = _joined(words.take(first), words.take(first + 1), config.max_words)
+            joined = network.match(proposals.take(video), network.queries(both))
+            semantic = crm_losses.semantic_loss(joined, windows.seconds[video], pair, config.semantic_iou)
+            losses["semantic"] = semantic.sum() / count
+        return losses
+
+    def predict(self, batch: Batch) -> Tensor:
+        (proposals, windows), queries = self.encode_videos(batch), self.network.queries(self.words(batch))
+        row = batch.sentence_mask.nonzero()[:, 0]
+        chunks = torch.arange(len(row), device=row.device).split(CHUNK)
+        scores = torch.cat([self.network.match(proposals.take(row[i]), queries.take(i)) for i in chunks])
+        chosen = suppress(windows.seconds[row], scores, self.config.top_k, self.config.nms_iou)
+        spans = scores.new_zeros(*batch.sentence_mask.shape, self.config.top_k, 2)
+        spans[batch.sentence_mask] = windows.seconds[row[:, None], chosen]
+        return spans
+
+    def encode_videos(self, batch: Batch) -> tuple[Rows, Windows]:
+        if sizes := self.config.window_sizes:
+            windows = fixed_windows(batch, sizes, self.config.window_stride)
+        else:
+            windows = auto_windows(batch, float(self.typical_length))
+        clips = Rows((batch.clips - self.feature_mean) / self.feature_scale, batch.clip_mask)
+        return self.network.proposals(clips, windows), windows
+
+    def words(self, batch: Batch) -> Rows:
+        most = self.config.max_words
+        return Rows(batch.words[:, :most], batch.word_mask[:, :most])
+
+
+def _joined(first: Rows, second: Rows, most: int) -> Rows:
+    """One sentence's words after the other's, cut to `most` like any query."""
+    mask = torch.cat([first.mask, second.mask], 1)
+    order = mask.logical_not().byte().argsort(dim=1, stable=True)[:, :most]
+    return Rows(
+        torch.cat([first.values, second.values], 1).take_along_dim(order[..., None], 1), mask.gather(1, order)
+    )
+
+
+def _draw_other(own: Tensor, pool: Tensor) -> tuple[Tensor, Tensor]:
+    """For each of `own`, a random place in `pool` that holds another video, and whether there is one."""
+    differs = own[:, None] != pool
+    return (torch.rand(differs.shape, device=own.device) + differs).argmax(1), differs.any(1)

@@ -1,0 +1,28 @@
+"""Names the valid tasks or flags where Luigi would print a traceback, or pages of usage."""
+
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from luigi.task_register import Register
+
+from extractors.errors import unknown
+from extractors.settings import flag
+
+
+def check(argv: Sequence[str], tasks: Collection[str]) -> None:
+    """Only `luigi --module tasks`: another module may bring tasks that are not known yet."""
+    words = [word for argument in argv[1:] for word in argument.split("=", 1)]
+    if "luigi" not in Path(argv[0]).parts[-2:] or ("--module", "tasks") not in pairwise(words):
+        return
+    root = next((word for word in words if word in Register.task_names()), None)
+    if root is None:
+        after = words[words.index("tasks") + 1 :]
+        if after and not after[0].startswith("-"):
+            raise SystemExit(f"ERROR: {unknown('There is no task', after[0], sorted(tasks))}")
+        return
+    own = [flag(name) for name in Register.get_task_cls(root).get_param_names(True)]
+    luigis = [flag(name if bare else f"{task}_{name}") for task, bare, name, _ in Register.get_all_params()]
+    for name in (argument.partition("=")[0] for argument in argv[1:]):
+        if name.startswith("--") and not any(valid.startswith(name) for valid in own + luigis):
+            raise SystemExit(f"ERROR: {unknown(f'{root} has no setting', name, sorted(own))}")

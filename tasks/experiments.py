@@ -1,0 +1,107 @@
+"""Compare, and Reproduce<Paper>: many evaluations, and the tables that sum them up."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import ClassVar
+
+from extractors.errors import InputError
+from extractors.settings import Config, flag
+from pipeline.config import DataConfig
+from pipeline.experiments.experiment import Comparison, Experiment, Group, Reproduction
+from pipeline.experiments.published import PAPERS
+from pipeline.experiments.sweep import Row, SeedsConfig, SweepConfig, seeds_of, sweep_rows
+from tasks.base import Job, Output, Stage
+from tasks.methods import EVALUATIONS
+from tasks.parameters import parameter
+
+DECLARED = {
+    method: {name: param.field for name, param in task.get_params()} for method, task in EVALUATIONS.items()
+}
+
+
+class _Experiment(Job[Experiment]):
+    """Passes the settings that it is given on to its evaluations, which read `luigi.cfg` for themselves."""
+
+    kind: ClassVar[type[Experiment]]
+    evaluated: ClassVar[Sequence[str]] = ()
+    configs: ClassVar[tuple[type[Config], ...]] = (SeedsConfig,)
+    build = Experiment.build
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for method in reversed(cls.evaluated):
+            for name, field in DECLARED[method].items():
+                setattr(cls, name, parameter(field))
+
+    @classmethod
+    def inherits(cls, name: str) -> bool:
+        return any(field.name == name for config in cls.configs for field in fields(config))
+
+    def rows(self) -> list[Row]:
+        raise NotImplementedError
+
+    def evaluations(self) -> list[tuple[Row, list[Stage]]]:
+        def tasks(row: Row) -> list[Stage]:
+            own = {name: value for name, value in self.given.items() if name in DECLARED[row.method]}
+            return [EVALUATIONS[row.method](**{**own, **row.varied, **seed}) for seed in seeds_of(self.given)]
+
+        return [(row, tasks(row)) for row in self.rows()]
+
+    def plan(self) -> Experiment:
+        groups = [Group(row, [task.plan() for task in tasks]) for row, tasks in self.evaluations()]
+        return self.kind(self.task_family, groups)
+
+    def check(self, plan: Experiment) -> None:
+        for _, tasks in self.evaluations():
+            tasks[0].check(tasks[0].plan())
+
+    def outputs(self, plan: Experiment) -> Sequence[Output]:
+        return plan.outputs()
+
+    def prerequisites(self) -> Sequence[Stage]:
+        return [task for _, tasks in self.evaluations() for task in tasks]
+
+    def done(self, plan: Experiment) -> bool:
+        return super().done(plan) and all(run.evaluation.exists() for g in plan.groups for run in g.plans)
+
+    def announce(self) -> None:
+        print(self.plan().report(), flush=True)
+
+
+class Compare(_Experiment):
+    """Evaluate methods over seeds, label fractions and any setting, and write tables and plots."""
+
+    configs = (SweepConfig, SeedsConfig)
+    kind, evaluated = Comparison, tuple(EVALUATIONS)
+
+    def rows(self) -> list[Row]:
+        return sweep_rows(self.given, DECLARED)
+
+
+class _Reproduce(_Experiment):
+    kind = Reproduction
+
+    def rows(self) -> list[Row]:
+        method = self.evaluated[0]
+        given = {name: value for name, value in self.given.items() if name in DECLARED[method]}
+        dataset, claims = DataConfig.pick(EVALUATIONS[method](**given).given).dataset, PAPERS[method].claims
+        if dataset not in claims:
+            raise InputError(
+                f"The {method} paper has rows for --dataset {', '.join(claims)}, not {dataset!r}"
+            )
+        rows = [claim.row for claim in claims[dataset]]
+        if fixed := [name for name in rows[0].varied if name in given]:
+            raise InputError(f"The paper's rows set {flag(fixed[0])} themselves. Compare takes any value")
+        return rows
+
+
+class ReproduceSVPTR(_Reproduce):
+    """The SVPTR paper's rows for a data set, beside ours and the blind baselines."""
+
+    evaluated = ("SVPTR", "VPTR")
+
+
+class ReproduceCRM(_Reproduce):
+    """The CRM paper's rows for a data set, beside ours and the blind baselines."""
+
+    evaluated = ("CRM",)
