@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from extractors.features import ClipFeatures
 from grounding.batch import Batch, Example
 
 
@@ -17,6 +18,30 @@ def sample_sentences(example: Example, count: int, rng: np.random.Generator) -> 
     first = np.argmax(~np.isnan(example.spans[order, 0]))
     chosen = np.sort(np.roll(order, -first)[:count])
     return replace(example, words=tuple(example.words[i] for i in chosen), spans=example.spans[chosen])
+
+
+def excerpt(example: Example, most: int, trim: bool, rng: np.random.Generator) -> Example:
+    """A run of at most `most` sentences, with their part of the video. `trim` cuts into its head and tail.
+
+    A paragraph with a sentence that has no times stays whole, since that one could be anywhere.
+    """
+    spans, clips, count = example.spans, example.clips, len(example.words)
+    if np.isnan(spans).any() or (count <= most and not trim):
+        return example
+    first = int(rng.integers(max(count - most, 0) + 1))
+    run, last = spans[first : first + most], first + most
+    start, end = run[:, 0].min(), run[:, 1].max()
+    before = min(spans[first - 1, 1], start) if first else 0
+    after = max(spans[last, 0], end) if last < count else clips.duration
+    head, tail = rng.random(2) * trim
+    start, end = before + head * (start - before), after - tail * (after - end)
+    kept = np.flatnonzero((clips.times[:, 1] > start) & (clips.times[:, 0] < end))
+    if not len(kept):
+        return example
+    kept = slice(kept[0], kept[-1] + 1)
+    start, end = min(start, clips.times[kept][0, 0]), max(end, clips.times[kept][-1, 1])
+    cut = ClipFeatures(clips.values[kept], clips.times[kept] - start, end - start)
+    return Example(example.video, cut, example.words[first:last], run - start)
 
 
 def crop(batch: Batch, spans: Tensor, rate: float) -> tuple[Batch, Tensor]:

@@ -104,3 +104,26 @@ class CRMConfig(Config):
     def window_sizes(self) -> list[int]:
         """Empty for auto."""
         return [] if self.windows == "auto" else [int(size) for size in self.windows.split(",")]
+
+
+@dataclass(frozen=True)
+class SpanChainConfig(Config):
+    unordered: bool = setting(False, "Do not assume that sentences come in the order of their events")
+    span_clips: int = setting(
+        24, "Clips are averaged until the median span has at most this many; 0 is never"
+    )
+    hidden: int = setting(48, "Width of the model", low=4)
+    folds: int = setting(
+        4, "Matchers, each trained without one fold of the videos; 1 holds none out", low=1, high=32
+    )
+    channels: int = setting(32, "Width of the convolutions that score starts and ends", low=1)
+    changes: bool = setting(True, "Let the convolutions see where the picture changes")
+    input_dropout: float = setting(0.4, "Dropout on the clip features", high=0.95)
+    untimed_weight: float = setting(1.0, "Weight of a sentence without times in the contrastive loss")
+    word_mask: float = setting(0.1, "Share of the words hidden in training", high=1)
+    max_words: int = setting(64, "Tokens read of each sentence", low=1)
+    sample_sentences: int = setting(24, "Most sentences of a paragraph in a training step", low=1)
+    subset_rate: float = setting(0.2, "Share of steps that see a random subset of a paragraph", high=1)
+    crop: float = setting(0.3, "Share of training videos that lose a random head and tail", high=1)
+    top_k: int = setting(5, "Ranked answers for each sentence", low=1, high=100)
+    nms_iou: float = setting(0.5, "An answer overlaps no better one by more than this IoU", high=1)

@@ -34,3 +34,18 @@ def wrong_words(paragraphs: Sequence[Paragraph], donors: Sequence[Paragraph]) ->
         draws[draws >= first] += last - first  # step over the video's own
         swapped.append(replace(paragraph, sentences=tuple(pool[i][1] for i in draws)))
     return swapped
+
+
+def some_wrong_words(
+    paragraphs: Sequence[Paragraph], donors: Sequence[Paragraph]
+) -> tuple[list[Paragraph], np.ndarray]:
+    """The paragraphs twice over, so that each sentence is once itself and once swapped, among others of both
+    kinds. Also which of their sentences are the swapped ones."""
+    rng, mixed, swapped = np.random.default_rng(0), [], []
+    for own, wrong in zip(paragraphs, wrong_words(paragraphs, donors)):
+        heads = rng.random(len(own.sentences)) < 0.5
+        for chosen in (heads, ~heads):
+            sentences = tuple(b if swap else a for a, b, swap in zip(own.sentences, wrong.sentences, chosen))
+            mixed.append(replace(own, sentences=sentences))
+            swapped.append(chosen)
+    return mixed, np.concatenate(swapped)

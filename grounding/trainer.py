@@ -18,11 +18,12 @@ from extractors.progress import progress_bar, tell
 from grounding.batch import Batch
 from grounding.checkpoint import load_state, save_state
 from grounding.config import TrainConfig
+from grounding.controls import some_wrong_words
 from grounding.corpus import Corpus
 from grounding.methods.base import Method
 from grounding.metrics import iou
 from grounding.paragraph import Paragraph
-from grounding.predict import condensed, predict
+from grounding.predict import Predictions, condensed, predict
 from grounding.sampling import batches, withhold
 
 WARM_UP = 0.05  # of the cosine schedule
@@ -41,7 +42,7 @@ class Trainer:
         """`train` has its spans clipped to the videos. Without labels in `val`, the last epoch is kept."""
         self.method, self.config, self.device = method.to(device), config, device
         self.val = [p for p in val if p.labeled and config.selection == "best"]
-        self.corpus = condensed(corpus, method)
+        self.source, self.corpus, self.held_out = corpus, condensed(corpus, method), val
         train = withhold(train, config.labeled_fraction, config.seed)
         self.labeled = [p for p in train if p.labeled]
         self.unlabeled = [p for p in train if not p.labeled and method.learns_from_unlabeled]
@@ -72,8 +73,7 @@ class Trainer:
         if checkpoint.exists():
             self._restore(load_state(checkpoint))
         else:
-            videos = sorted({p.video for p in self.labeled + self.unlabeled})
-            self.method.calibrate(map(self.corpus.features, videos))
+            self.method.calibrate(self.source, self.labeled + self.unlabeled)
         done, epochs = len(self.history), self.config.epochs
         with (
             SummaryWriter(str(logs), purge_step=done + 1) as board,
@@ -98,6 +98,7 @@ class Trainer:
                 release_memory()
                 bar.set_postfix_str(status, refresh=False)
         self.method.load_state_dict(self.best)
+        self._calibrate()
 
     def _train_epoch(self, epoch: int, bar: Any) -> dict[str, float]:
         self.method.train()
@@ -135,12 +136,27 @@ class Trainer:
         return dict(zip(losses, values))
 
     def _validate(self, epoch: int) -> float:
-        spans = predict(self.method, self.corpus, self.val)[:, 0]
-        if not np.isfinite(spans).all():
+        found = predict(self.method, self.corpus, self.val)
+        if not np.isfinite(found.spans).all():
             raise _diverged("a predicted time is nan", epoch)
+        return 100 * float(np.nanmean(self._ious(found)))
+
+    def _ious(self, found: Predictions) -> np.ndarray:
+        """Of each validation sentence's best answer. NaN where it has no times."""
         truth = np.concatenate([self.corpus.example(p).spans for p in self.val])
         asked = np.array([span is not None for p in self.val for span in p.spans])
-        return 100 * float(iou(spans, truth)[asked].mean())
+        return np.where(asked, iou(found.spans[:, 0], truth), np.nan)
+
+    def _calibrate(self) -> None:
+        if not (calibration := self.method.calibration):
+            return
+        if self.val and (found := predict(self.method, self.corpus, self.val)).confidence is not None:
+            asked = ~np.isnan(ious := self._ious(found))
+            calibration.fit_confidence(found.confidence[asked, 0], ious[asked])
+        if len({p.video for p in self.held_out}) > 1:
+            mixed, swapped = some_wrong_words(self.held_out, self.held_out)
+            if (chances := predict(self.method, self.corpus, mixed).absent) is not None:
+                calibration.fit_absent(chances, swapped)
 
     def _state(self) -> dict[str, Any]:
         on_gpu = self.device.type == "cuda"

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 from extractors.settings import Config
-from grounding.config import CRMConfig, SVPTRConfig, VPTRConfig
+from grounding.config import CRMConfig, SpanChainConfig, SVPTRConfig, VPTRConfig
 
 if TYPE_CHECKING:
     from grounding.methods.base import Method
@@ -51,9 +51,21 @@ _SMALL_CRM = {
     "epochs": 16,
     "min_epoch_steps": 25,
 }
+_SPANCHAIN_TRAINING = {
+    "epochs": 12,
+    "batch_size": 16,
+    "min_epoch_steps": 25,
+    "learning_rate": 3e-3,
+    "lr_schedule": "cosine",
+    "optimizer": "adamw",
+    "weight_decay": 1,
+}
 
 METHODS = {
     "VPTR": Entry("grounding.methods.vptr:VPTR", VPTRConfig, _SMALL_VPTR),
     "SVPTR": Entry("grounding.methods.svptr:SVPTR", SVPTRConfig, _SMALL_SVPTR),
     "CRM": Entry("grounding.methods.crm:CRM", CRMConfig, _SMALL_CRM, _CRM_TRAINING, "unused"),
+    "SpanChain": Entry(
+        "grounding.methods.spanchain:SpanChain", SpanChainConfig, {}, _SPANCHAIN_TRAINING, "optional"
+    ),
 }

@@ -1,30 +1,44 @@
 """What the trainer asks of a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from torch import Tensor, nn
 
 from extractors.features import ClipFeatures
 from grounding.batch import Batch, Example
+from grounding.calibration import Calibration
+from grounding.corpus import Corpus
+from grounding.paragraph import Paragraph
+
+
+class Answers(NamedTuple):
+    spans: Tensor  # [B, K, ranks, 2]: start and end in seconds, best first
+    heat: Tensor  # [B, K, T]: how much each clip counted, on any scale from 0
+    confidence: Tensor | None = None  # [B, K, ranks]: the IoU to expect
+    absent: Tensor | None = None  # [B, K]: the chance that the sentence is not in the video
 
 
 class Method(nn.Module, ABC):
     learns_from_unlabeled: ClassVar[bool] = False
     grounds_sentences_alone: ClassVar[bool] = False  # an answer depends on no other sentence
+    calibration: Calibration | None  # of a method that gives confidence; the trainer fits it last
 
     def __init__(self, config: Any, feature_dim: int, word_dim: int) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.calibration = config, None
 
     def condense(self, clips: ClipFeatures) -> ClipFeatures:
         """A video as the model takes it, in training and prediction alike. Callers cache the result."""
         return clips
 
-    def calibrate(self, videos: Iterable[ClipFeatures]) -> None:
-        """Take statistics from the training videos, before the first step."""
+    def calibrate(self, corpus: Corpus, paragraphs: Sequence[Paragraph]) -> None:
+        """Take statistics from the training paragraphs, before anything is condensed."""
+
+    def condensed_videos(self, corpus: Corpus, paragraphs: Sequence[Paragraph]) -> Iterator[ClipFeatures]:
+        return (self.condense(corpus.features(video)) for video in sorted({p.video for p in paragraphs}))
 
     def sample(self, example: Example, rng: np.random.Generator) -> Example:
         """The view of a paragraph that one training step sees."""
@@ -38,5 +52,4 @@ class Method(nn.Module, ABC):
         """Called after each update. The first `step` is 0."""
 
     @abstractmethod
-    def predict(self, batch: Batch) -> Tensor:
-        """[B, K, ranks, 2]: start and end in seconds, best first."""
+    def predict(self, batch: Batch) -> Answers: ...

@@ -1,6 +1,6 @@
 """CRM: Cross-sentence Relations Mining, Huang et al., ICCV 2021. It learns from sentence order, not times."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +11,14 @@ from extractors.features import ClipFeatures
 from grounding.augment import sample_sentences
 from grounding.batch import Batch, Example
 from grounding.config import CRMConfig
+from grounding.corpus import Corpus
 from grounding.methods import crm_losses
-from grounding.methods.base import Method
+from grounding.methods.base import Answers, Method
 from grounding.methods.crm_network import Network, Rows
 from grounding.methods.crm_windows import Windows, auto_windows, fixed_windows
-from grounding.methods.layers import feature_statistics
+from grounding.methods.layers import feature_statistics, scatter
 from grounding.methods.spans import suppress
+from grounding.paragraph import Paragraph
 
 CHUNK = 128  # sentences matched at once in prediction
 
@@ -39,11 +41,11 @@ class CRM(Method):
     def condense(self, clips: ClipFeatures) -> ClipFeatures:
         return clips.pooled(self.config.video_length)
 
-    def calibrate(self, videos: Iterable[ClipFeatures]) -> None:
+    def calibrate(self, corpus: Corpus, paragraphs: Sequence[Paragraph]) -> None:
         lengths = []
 
         def counted() -> Iterator[ClipFeatures]:
-            for clips in videos:
+            for clips in self.condensed_videos(corpus, paragraphs):
                 lengths.append(len(clips.values))
                 yield clips
 
@@ -81,15 +83,17 @@ class CRM(Method):
             losses["semantic"] = semantic.sum() / count
         return losses
 
-    def predict(self, batch: Batch) -> Tensor:
+    def predict(self, batch: Batch) -> Answers:
         (proposals, windows), queries = self.encode_videos(batch), self.network.queries(self.words(batch))
         row = batch.sentence_mask.nonzero()[:, 0]
         chunks = torch.arange(len(row), device=row.device).split(CHUNK)
         scores = torch.cat([self.network.match(proposals.take(row[i]), queries.take(i)) for i in chunks])
         chosen = suppress(windows.seconds[row], scores, self.config.top_k, self.config.nms_iou)
-        spans = scores.new_zeros(*batch.sentence_mask.shape, self.config.top_k, 2)
-        spans[batch.sentence_mask] = windows.seconds[row[:, None], chosen]
-        return spans
+        spans, mask = windows.seconds[row[:, None], chosen], batch.sentence_mask
+        clips = torch.arange(batch.clips.shape[1], device=row.device)
+        holds = (windows.clips[..., :1] <= clips) & (clips < windows.clips[..., 1:])  # [B, P, T]
+        heat = scatter(scores.softmax(1), mask) @ holds.float()
+        return Answers(scatter(spans.flatten(1), mask).unflatten(-1, (-1, 2)), heat)
 
     def encode_videos(self, batch: Batch) -> tuple[Rows, Windows]:
         if sizes := self.config.window_sizes:

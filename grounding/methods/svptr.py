@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from grounding.augment import crop
 from grounding.batch import Batch
 from grounding.config import SVPTRConfig
+from grounding.methods.base import Answers
 from grounding.methods.layers import dropout
 from grounding.methods.vptr import VPTR
 from grounding.methods.vptr_losses import consistency_loss
@@ -61,7 +62,7 @@ class SVPTR(VPTR):
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         """Equation 7."""
         with torch.no_grad():
-            target = self.predict(batch)[:, :, 0]
+            target = self.predict(batch).spans[:, :, 0]
         # A crop must keep each event. Where it has no times, it is taken to be where the teacher says.
         known = torch.where(batch.span_mask[..., None], batch.spans, target)
         batch, moved = crop(batch, known, self.config.crop)
@@ -78,5 +79,5 @@ class SVPTR(VPTR):
         tau = min(self.config.teacher_momentum, (step + 1) / (step + 10))
         torch._foreach_lerp_(list(self.teacher.parameters()), list(self.network.parameters()), 1 - tau)
 
-    def predict(self, batch: Batch) -> Tensor:
-        return self.seconds(self.teacher(self.prepare(batch)), batch)
+    def predict(self, batch: Batch) -> Answers:
+        return self.answers(self.teacher(self.prepare(batch)), batch)

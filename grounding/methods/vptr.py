@@ -1,6 +1,6 @@
 """VPTR: the supervised base model of Jiang et al., CVPR 2022."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,10 +12,12 @@ from extractors.features import ClipFeatures
 from grounding.augment import crop, sample_sentences
 from grounding.batch import Batch, Example
 from grounding.config import VPTRConfig
+from grounding.corpus import Corpus
 from grounding.methods import vptr_losses
-from grounding.methods.base import Method
+from grounding.methods.base import Answers, Method
 from grounding.methods.layers import feature_statistics
 from grounding.methods.vptr_network import Network, Output, clip_centres
+from grounding.paragraph import Paragraph
 
 
 class VPTR(Method):
@@ -32,8 +34,8 @@ class VPTR(Method):
     def condense(self, clips: ClipFeatures) -> ClipFeatures:
         return clips.pooled(self.config.video_length)
 
-    def calibrate(self, videos: Iterable[ClipFeatures]) -> None:
-        mean, scale = feature_statistics(videos)
+    def calibrate(self, corpus: Corpus, paragraphs: Sequence[Paragraph]) -> None:
+        mean, scale = feature_statistics(self.condensed_videos(corpus, paragraphs))
         self.feature_mean.copy_(mean)
         self.feature_scale.fill_(scale)
 
@@ -47,8 +49,8 @@ class VPTR(Method):
         batch, _ = crop(batch, torch.where(batch.span_mask[..., None], batch.spans, whole), self.config.crop)
         return self.base_losses(self.network(self.prepare(batch)), batch)
 
-    def predict(self, batch: Batch) -> Tensor:
-        return self.seconds(self.network(self.prepare(batch)), batch)
+    def predict(self, batch: Batch) -> Answers:
+        return self.answers(self.network(self.prepare(batch)), batch)
 
     def prepare(self, batch: Batch) -> Batch:
         """Standardised clips, and sentences cut to their first words."""
@@ -73,5 +75,6 @@ class VPTR(Method):
         }
 
     @staticmethod
-    def seconds(output: Output, batch: Batch) -> Tensor:
-        return (output.spans.clamp(0, 1) * batch.durations[:, None, None])[:, :, None]
+    def answers(output: Output, batch: Batch) -> Answers:
+        seconds = output.spans.clamp(0, 1) * batch.durations[:, None, None]
+        return Answers(seconds[:, :, None], output.attention)

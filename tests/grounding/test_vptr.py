@@ -1,7 +1,6 @@
 """The equations of Jiang et al., each against a value worked by hand or a literal version."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -88,7 +87,7 @@ def test_teacher_gets_no_gradient_and_no_noise(world):
     sum(method.losses(batch, 1.0).values()).backward()
     assert all(weight.grad is None for weight in method.teacher.parameters())
     assert all(weight.grad is not None for weight in method.network.parameters())
-    assert torch.equal(method.predict(batch), method.predict(batch))
+    assert torch.equal(method.predict(batch).spans, method.predict(batch).spans)
 
 
 def test_perturbations():

@@ -1,0 +1,187 @@
+"""SpanChain: every span of every sentence is scored, and the paragraph is a chain over those spans."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from extractors.features import ClipFeatures
+from grounding.augment import excerpt, sample_sentences
+from grounding.batch import Batch, Example
+from grounding.calibration import Calibration
+from grounding.config import SpanChainConfig
+from grounding.corpus import Corpus
+from grounding.methods.base import Answers, Method
+from grounding.methods.layers import feature_statistics, scatter
+from grounding.methods.spanchain_chain import Step, marginals
+from grounding.methods.spanchain_decoding import decode
+from grounding.methods.spanchain_grid import Grid, boundaries, ladder
+from grounding.methods.spanchain_head import Head, Scores, gap_edges
+from grounding.methods.spanchain_matcher import Matcher, contrastive_loss
+from grounding.paragraph import Paragraph
+
+TARGET_POWER = 16  # of a span's IoU with the truth
+FREE = 0.003  # about the prior chance that a sentence is out of order
+
+
+class SpanChain(Method):
+    config: SpanChainConfig
+    learns_from_unlabeled = True
+    calibration: Calibration
+    feature_mean: Tensor
+    feature_scale: Tensor
+    word_mean: Tensor
+    word_scale: Tensor
+    pooling: Tensor  # clips averaged into one
+    typical: Tensor  # length of a span, in pooled clips
+    longest: Tensor
+
+    def __init__(self, config: SpanChainConfig, feature_dim: int, word_dim: int) -> None:
+        super().__init__(config, feature_dim, word_dim)
+        self.matcher, self.head = Matcher(config, feature_dim, word_dim), Head(config, word_dim)
+        self.calibration = Calibration()
+        self.register_buffer("feature_mean", torch.zeros(feature_dim))
+        self.register_buffer("word_mean", torch.zeros(word_dim))
+        for name in ("feature_scale", "word_scale", "pooling", "typical", "longest"):
+            self.register_buffer(name, torch.ones(()))
+
+    def condense(self, clips: ClipFeatures) -> ClipFeatures:
+        return clips.pooled(math.ceil(len(clips.values) / int(self.pooling)))
+
+    def calibrate(self, corpus: Corpus, paragraphs: Sequence[Paragraph]) -> None:
+        sizes = {}
+
+        def measured() -> Iterator[ClipFeatures]:
+            for video in sorted({p.video for p in paragraphs}):
+                clips = corpus.features(video)
+                sizes[video] = len(clips.values), clips.duration
+                yield clips
+
+        mean, scale = feature_statistics(measured())
+        self.feature_mean.copy_(mean)
+        self.feature_scale.fill_(scale)
+        words = corpus.vectors[np.concatenate([corpus.tokens[s] for p in paragraphs for s in p.sentences])]
+        self.word_mean.copy_(torch.from_numpy(words.mean(0)))
+        self.word_scale.fill_(float(np.sqrt(words.var(0).mean())) or 1)
+        lengths = [
+            (span[1] - span[0]) * sizes[p.video][0] / sizes[p.video][1]
+            for p in paragraphs
+            for span in p.spans
+            if span
+        ]
+        # Without times, K sentences are taken to fill about K of K + 1 equal parts.
+        typical = float(np.median(lengths or [sizes[p.video][0] / (len(p.spans) + 1) for p in paragraphs]))
+        pooling = math.ceil(typical / self.config.span_clips) if self.config.span_clips else 1
+        self.pooling.fill_(pooling)
+        self.typical.fill_(max(typical / pooling, 1))
+        self.longest.fill_(math.ceil(max(1.25 * max(lengths, default=0), 4 * typical) / pooling))
+
+    def sample(self, example: Example, rng: np.random.Generator) -> Example:
+        config = self.config
+        if not config.unordered:
+            example = excerpt(example, config.sample_sentences, rng.random() < config.crop, rng)
+        most = min(config.sample_sentences, len(example.words))
+        count = int(rng.integers(1, most + 1)) if rng.random() < config.subset_rate else most
+        return sample_sentences(example, count, rng)
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        """Cross-entropy of each timed sentence's posterior, and the matcher's contrast of moments."""
+        batch, mask = self.prepare(batch), batch.sentence_mask
+        row, timed, grid = mask.nonzero()[:, 0], batch.span_mask[mask], self.grid(batch)
+        embedding = self.matcher(batch)
+        # On its own training videos a matcher is always right. The head must learn how far to trust it on
+        # new ones, and a posterior must teach it something that it does not know already.
+        likeness = embedding.likeness(batch, held_out=True).detach()
+        with torch.set_grad_enabled(bool(timed.any())):
+            rows, parts = zip(*self.posteriors(batch, likeness, grid))
+        posterior = torch.cat(parts)[torch.cat(rows).argsort()]
+        own = row[timed]
+        targets = _targets(
+            boundaries(batch)[own], batch.spans[batch.span_mask], batch.clip_mask.sum(1)[own], grid
+        )
+        inside = grid.coverage(posterior.detach().index_put((timed,), targets)) * batch.clip_mask[row]
+        return {
+            "span": -(targets * (posterior[timed] + 1e-20).log()).sum() / timed.sum().clamp(min=1),
+            "contrastive": contrastive_loss(
+                embedding, inside, torch.where(timed, 1, self.config.untimed_weight), batch
+            ),
+        }
+
+    def predict(self, batch: Batch) -> Answers:
+        batch, config, mask = self.prepare(batch), self.config, batch.sentence_mask
+        likeness = self.matcher(batch).likeness(batch, held_out=False)
+        grid, row, sizes = self.grid(batch), mask.nonzero()[:, 0], batch.clip_mask.sum(1)
+        edges, found = boundaries(batch), []
+        for rows, posterior in self.posteriors(batch, likeness, grid):
+            coverage = grid.coverage(posterior) * batch.clip_mask[row[rows]]
+            spans, expected = decode(
+                posterior, coverage, sizes[row[rows]], grid, config.top_k, config.nms_iou
+            )
+            found.append((rows, edges[row[rows]].gather(1, spans.flatten(1)), coverage, expected))
+        rows, *columns = map(torch.cat, zip(*found))
+        seconds, coverage, expected = (column[rows.argsort()] for column in columns)
+        evidence = (likeness * coverage).sum(1, keepdim=True) / coverage.sum(1, keepdim=True)
+        return Answers(
+            scatter(seconds, mask).unflatten(-1, (-1, 2)),
+            scatter(coverage, mask),
+            scatter(self.calibration.confidence(expected), mask),
+            scatter(self.calibration.absent(evidence), mask)[..., 0],
+        )
+
+    def prepare(self, batch: Batch) -> Batch:
+        """Standardised clips and words. A word without a vector stays zero."""
+        clips = (batch.clips - self.feature_mean) * (batch.clip_mask[..., None] / self.feature_scale)
+        words, mask = batch.words[:, : self.config.max_words], batch.word_mask[:, : self.config.max_words]
+        words = (words - self.word_mean) * (words.any(-1, keepdim=True) / self.word_scale)
+        return replace(batch, clips=clips, words=words, word_mask=mask)
+
+    def grid(self, batch: Batch) -> Grid:
+        clips = batch.clips.shape[1]
+        lengths = [length for length in ladder(int(self.longest)) if length <= clips]
+        return Grid(torch.tensor(lengths, device=batch.clips.device), clips)
+
+    def posteriors(self, batch: Batch, likeness: Tensor, grid: Grid) -> Iterator[tuple[Tensor, Tensor]]:
+        """Some of the S sentences at a time: their rows, and their [N, L, T] posteriors."""
+        typical, mask = float(self.typical), batch.sentence_mask
+        scores = self.head(batch, likeness, typical, grid.lengths)
+        counts = mask.sum(1)
+        order = counts.argsort(descending=True, stable=True)
+        table = (mask.flatten().cumsum(0) - 1).view_as(mask)[order]
+        rows = [column[:count] for column, count in zip(table.T, mask.sum(0).tolist())]
+        spans: list[Callable[[], Tensor]] = [partial(_probabilities, scores, own, grid) for own in rows]
+        if self.training:  # the gradient keeps them anyway
+            spans = [cache(make) for make in spans]
+        if self.config.unordered:
+            yield from ((own, make()) for own, make in zip(rows, spans))
+            return
+        free = (FREE / counts[order]).double()
+        steps = [
+            Step(make, scores.links[own] + free[: len(own), None, None], free[: len(own)])
+            for own, make in zip(rows, spans)
+        ]
+        for k, posterior in marginals(steps, grid, gap_edges(typical).to(mask.device)):
+            yield rows[k], posterior
+
+
+def _probabilities(scores: Scores, rows: Tensor, grid: Grid) -> Tensor:
+    logits = (
+        grid.at_ends(scores.closes[rows], -torch.inf)
+        + scores.opens[rows, None]
+        + scores.lengths[rows, :, None]
+    )
+    return logits.flatten(1).softmax(1).view_as(logits)
+
+
+def _targets(edges: Tensor, truth: Tensor, sizes: Tensor, grid: Grid) -> Tensor:
+    """[N, L, T], summing to 1: the spans that are nearly the true one."""
+    starts, ends = edges[:, None, :-1], grid.at_ends(edges)
+    start, end = truth[:, :1, None], truth[:, 1:, None]
+    iou = (ends.minimum(end) - starts.maximum(start)) / (ends.maximum(end) - starts.minimum(start))
+    logits = (TARGET_POWER * iou.clamp(min=1e-9).log()).masked_fill(
+        grid.ends > sizes[:, None, None], -torch.inf
+    )
+    return logits.flatten(1).softmax(1).view_as(logits)

@@ -1,0 +1,62 @@
+"""From a sentence's posterior over spans to the answers with the highest expected IoU."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from grounding.methods.spanchain_grid import Grid
+from grounding.methods.spans import suppress
+
+SHORTLIST = 32
+
+
+def decode(
+    posterior: Tensor, coverage: Tensor, sizes: Tensor, grid: Grid, count: int, overlap: float
+) -> tuple[Tensor, Tensor]:
+    """[N, count, 2] boundaries, best first, and their expected IoUs. `sizes` are the videos' clip counts.
+
+    Every span gets a rough figure, and only those that lead by it get the exact one.
+    """
+    rough = _rough_iou(coverage, sizes, grid)
+    leading, rung = rough.max(1)  # [N, T]: the best span from each start
+    starts = leading.topk(min(SHORTLIST, grid.clips)).indices
+    near = rough.take_along_dim(starts[:, None], 2).flatten(1)
+    score, place = near.topk(min(SHORTLIST, near.shape[1]))
+    shortlist = _spans(starts.gather(1, place % starts.shape[1]), grid.lengths[place // starts.shape[1]])
+    exact = expected_iou(posterior, shortlist, grid).masked_fill(score < 0, -1)
+    best = shortlist.take_along_dim(exact.argmax(1)[:, None, None], 1)
+
+    others = _spans(torch.arange(grid.clips, device=rung.device).expand_as(rung), grid.lengths[rung])
+    spans = torch.cat([best, others], 1)
+    scores = F.pad(leading.masked_fill(leading < 0, -torch.inf), (1, 0), value=2)
+    spans = spans.take_along_dim(suppress(spans.float(), scores, count, overlap)[..., None], 1)
+    expected, order = expected_iou(posterior, spans, grid).sort(dim=1, descending=True, stable=True)
+    return spans.take_along_dim(order[..., None], 1), expected
+
+
+def expected_iou(posterior: Tensor, spans: Tensor, grid: Grid) -> Tensor:
+    """[N, C] for [N, C, 2] spans. Only the starts within the longest length of a span can overlap it."""
+    longest = int(grid.lengths[-1])
+    width = min(grid.clips, longest + int((spans[..., 1] - spans[..., 0]).max()))
+    first = (spans[..., :1] - longest).clamp(0, grid.clips - width)
+    starts = first + torch.arange(width, device=spans.device)  # [N, C, width]
+    start, end = (side.float() for side in spans.split(1, -1))
+    shifted, total = starts.float(), torch.zeros_like(starts, dtype=torch.float32)
+    latest, earliest = shifted.maximum(start), shifted.minimum(start)
+    for rung, length in zip(posterior.unbind(1), grid.lengths.tolist()):
+        own = shifted + length
+        iou = (own.minimum(end) - latest).clamp_(min=0).div_(own.maximum(end).sub_(earliest))
+        total.addcmul_(iou, rung.gather(1, starts.flatten(1)).view_as(starts))
+    return total.sum(2)
+
+
+def _rough_iou(coverage: Tensor, sizes: Tensor, grid: Grid) -> Tensor:
+    """[N, L, T]: the expected intersection over the expected union. Negative for a span past the end."""
+    running = F.pad(coverage.cumsum(1), (1, 0))
+    outside = torch.arange(grid.clips + 1, device=sizes.device) > sizes[:, None]
+    shared = grid.at_ends(running.masked_fill(outside, -1), -1) - running[:, None, :-1]
+    return shared / (grid.lengths[:, None] + running[:, -1, None, None] - shared)
+
+
+def _spans(starts: Tensor, lengths: Tensor) -> Tensor:
+    return torch.stack([starts, starts + lengths], -1)
