@@ -35,10 +35,10 @@ def excerpt(example: Example, most: int, trim: bool, rng: np.random.Generator) -
     after = max(spans[last, 0], end) if last < count else clips.duration
     head, tail = rng.random(2) * trim
     start, end = before + head * (start - before), after - tail * (after - end)
-    kept = np.flatnonzero((clips.times[:, 1] > start) & (clips.times[:, 0] < end))
-    if not len(kept):
+    touched = np.flatnonzero((clips.times[:, 1] > start) & (clips.times[:, 0] < end))
+    if not len(touched):
         return example
-    kept = slice(kept[0], kept[-1] + 1)
+    kept = slice(touched[0], touched[-1] + 1)
     start, end = min(start, clips.times[kept][0, 0]), max(end, clips.times[kept][-1, 1])
     cut = ClipFeatures(clips.values[kept], clips.times[kept] - start, end - start)
     return Example(example.video, cut, example.words[first:last], run - start)

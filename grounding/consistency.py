@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from grounding.metrics import hits, iou
-from grounding.paragraph import Paragraph
+from grounding.paragraph import Paragraph, true_spans
 
 if TYPE_CHECKING:
     from grounding.corpus import Corpus
@@ -50,5 +50,4 @@ def semantic_consistency(
     joined: Sequence[Paragraph], spans: np.ndarray, durations: Mapping[str, float]
 ) -> float:
     """Percent of the joined sentences whose [N, 2] answer has an IoU above 0.5 with the union."""
-    truth = np.array([np.clip(span or np.nan, 0, durations[p.video]) for p in joined for span in p.spans])
-    return 100 * float(hits(iou(spans, truth), 0.5, "gt").mean())
+    return 100 * float(hits(iou(spans, true_spans(joined, durations)), 0.5, "gt").mean())

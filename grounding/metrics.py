@@ -48,6 +48,19 @@ def hits(ious: np.ndarray, level: float, rule: str) -> np.ndarray:
     return ious > level + _SLACK[rule]
 
 
+def fifths(confidence: np.ndarray, ious: np.ndarray) -> list[dict[str, float]]:
+    """The mean confidence and IoU of each fifth of the queries, least confident first. Not in percent."""
+    parts = np.array_split(confidence.argsort(kind="stable"), min(5, len(ious)))
+    return [{"confidence": float(confidence[part].mean()), "iou": float(ious[part].mean())} for part in parts]
+
+
+def auc(scores: np.ndarray, positive: np.ndarray) -> float:
+    """The chance that a positive case scores above a negative one, a tie counting half. Not in percent."""
+    negatives = np.sort(scores[~positive])
+    below = negatives.searchsorted(scores[positive]) + negatives.searchsorted(scores[positive], "right")
+    return float(below.mean() / 2 / len(negatives))
+
+
 class Scorer:
     """Scores any number of answers to one set of queries, all on the same resampled videos."""
 

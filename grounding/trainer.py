@@ -22,7 +22,7 @@ from grounding.controls import some_wrong_words
 from grounding.corpus import Corpus
 from grounding.methods.base import Method
 from grounding.metrics import iou
-from grounding.paragraph import Paragraph
+from grounding.paragraph import Paragraph, true_spans
 from grounding.predict import Predictions, condensed, predict
 from grounding.sampling import batches, withhold
 
@@ -143,9 +143,8 @@ class Trainer:
 
     def _ious(self, found: Predictions) -> np.ndarray:
         """Of each validation sentence's best answer. NaN where it has no times."""
-        truth = np.concatenate([self.corpus.example(p).spans for p in self.val])
-        asked = np.array([span is not None for p in self.val for span in p.spans])
-        return np.where(asked, iou(found.spans[:, 0], truth), np.nan)
+        truth = true_spans(self.val, {p.video: self.corpus.features(p.video).duration for p in self.val})
+        return np.where(np.isnan(truth[:, 0]), np.nan, iou(found.spans[:, 0], truth))
 
     def _calibrate(self) -> None:
         if not (calibration := self.method.calibration):

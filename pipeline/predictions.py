@@ -15,24 +15,34 @@ TOP = 5  # ranks that are scored
 
 
 def format_predictions(
-    paragraphs: Sequence[Paragraph], durations: Mapping[str, float], spans: np.ndarray
+    paragraphs: Sequence[Paragraph],
+    durations: Mapping[str, float],
+    spans: np.ndarray,
+    confidence: np.ndarray | None = None,
+    absent: np.ndarray | None = None,
 ) -> str:
     """`spans` is [sentences, ranks, 2]. True times are written as annotated, before clipping."""
     queries = ((p, i) for p in paragraphs for i in range(len(p.sentences)))
+    extra = {
+        name: np.broadcast_to(values.reshape(len(spans), -1), spans.shape[:2]).round(4).tolist()
+        for name, values in (("confidence", confidence), ("absent", absent))
+        if values is not None
+    }
     rows = (
         (
             p.video,
             p.first_index + i,
             p.sentences[i],
-            rank,
+            rank + 1,
             *span,
             *(p.spans[i] or ("", "")),
             durations[p.video],
+            *(column[row][rank] for column in extra.values()),
         )
-        for (p, i), ranked in zip(queries, spans.tolist(), strict=True)
-        for rank, span in enumerate(ranked, 1)
+        for row, ((p, i), ranked) in enumerate(zip(queries, spans.tolist(), strict=True))
+        for rank, span in enumerate(ranked)
     )
-    return format_table(COLUMNS, rows)
+    return format_table((*COLUMNS, *extra), rows)
 
 
 def read_predictions(path: Path) -> tuple[list[Sentence], np.ndarray]:

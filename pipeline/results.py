@@ -93,6 +93,11 @@ def format_result(result: Mapping[str, Any]) -> str:
     ]
     if found := [f"{measure_title(n)}: {result[n]:.2f}." for n in _CONSISTENCY if result.get(n) is not None]:
         lines.append(" ".join(found))
+    if parts := result.get("confidence"):
+        pairs = ", ".join("{confidence:.2f} / {iou:.2f}".format(**part) for part in parts)
+        lines.append(f"Confidence / IoU, by fifths: {pairs}.")
+    if "absent_auc" in result:
+        lines.append(f"Telling sentences of other videos from these: AUC {result['absent_auc']:.2f}.")
     if training := result.get("training"):
         lines += [
             f"Trained with the times of {training['labeled_videos']:,} of {training['videos']:,} videos "

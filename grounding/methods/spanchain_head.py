@@ -1,7 +1,7 @@
 """Turns likenesses into the scores of spans, and of the gaps between them. Units are clips.
 
 The head sees how alike sentence and clip are, where the picture changes and where a clip lies, but no clip
-itself, so it has little to memorise. Whatever it learns starts at zero, on top of a prior that needs no times.
+itself, so it has little to memorise. What it learns starts at zero, on top of a prior that needs no times.
 """
 
 import math
@@ -118,7 +118,10 @@ class Head(nn.Module):
         prior = torch.stack(
             [torch.where(edges >= 0, 0, BACKWARDS), torch.where(edges >= -1, APART, BACKWARDS)]
         )
-        return (prior + PACE * learned.float().unflatten(1, (2, -1))).clamp(max=8).exp()
+        weights = (prior + PACE * learned.float().unflatten(1, (2, -1))).clamp(max=20).exp()
+        # Ordered training data would raise every weight, until no evidence could pay for standing free.
+        widths = F.pad(edges[1:].diff().float(), (1, 1), value=typical)
+        return weights * (5 * typical / (weights * widths).sum((1, 2), keepdim=True))
 
 
 def gap_edges(typical: float) -> Tensor:
@@ -127,7 +130,7 @@ def gap_edges(typical: float) -> Tensor:
 
 
 def _changes(batch: Batch, typical: float) -> Tensor:
-    """[B, T, 12]: how much the picture changes before and after each clip, alone and against its surroundings."""
+    """[B, T, 12]: how much the picture changes before and after each clip, alone and against the usual."""
     sizes, clips = batch.clip_mask.sum(1, keepdim=True), batch.clips.shape[1]
     places, window, columns = torch.arange(clips, device=sizes.device), batch.clips, []
     for width in CHANGE_WIDTHS:

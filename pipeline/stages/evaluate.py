@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from extractors.config import DeviceConfig
 from extractors.errors import blaming
 from extractors.progress import progress_bar
 from grounding.baselines import blind_prior, equal_split
-from grounding.metrics import ScoreConfig
-from grounding.paragraph import Paragraph
+from grounding.metrics import ScoreConfig, auc, fifths, iou
+from grounding.paragraph import Paragraph, true_spans
 from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.datasets.dataset import describe_order
 from pipeline.plan import Plan
@@ -22,6 +22,9 @@ from pipeline.stages.feature_io import FeatureIndex
 from pipeline.stages.text import Tokens, read_tokens
 from pipeline.stages.train import check_spans, prepare, weights_path
 from pipeline.store import Artifact
+
+if TYPE_CHECKING:
+    from grounding.predict import Predictions
 
 
 def outputs(plan: Plan) -> list[Path]:
@@ -35,7 +38,8 @@ def evaluate_model(plan: Plan) -> None:
     paragraphs, train = plan.paragraphs(split), plan.paragraphs("train")
     index, tokens = FeatureIndex.read(plan.projected), read_tokens(plan.tokens)
     check_spans(plan, index.durations)
-    spans, controls, measures = _predict(plan, paragraphs, index, tokens)
+    found, controls, measures = _predict(plan, paragraphs, index, tokens)
+    spans = found.spans
     baselines = {
         "equal_split": equal_split(paragraphs, index.durations),
         "blind_prior": blind_prior(train, paragraphs, index.durations),
@@ -66,7 +70,9 @@ def evaluate_model(plan: Plan) -> None:
         "features": {**plan.features.recipe, "width": index.width},
     }
     _, metrics, predictions = outputs(plan)
-    write_text(predictions, format_predictions(paragraphs, index.durations, spans))
+    write_text(
+        predictions, format_predictions(paragraphs, index.durations, spans, found.confidence, found.absent)
+    )
     write_text(metrics, json.dumps(result, indent=2) + "\n")
     with plan.evaluation.write() as file:
         file.update(predictions=spans, **baselines, **controls)
@@ -84,14 +90,14 @@ def report(plan: Plan) -> str:
 
 def _predict(
     plan: Plan, paragraphs: list[Paragraph], index: FeatureIndex, tokens: Tokens
-) -> tuple[np.ndarray, dict[str, np.ndarray], dict[str, Any]]:
+) -> "tuple[Predictions, dict[str, np.ndarray], dict[str, Any]]":
     """The answers, those under each control, and the measures that need the model itself."""
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 
     from extractors.devices import pick_device
     from grounding.consistency import joined_pairs, semantic_consistency
-    from grounding.controls import wrong_video, wrong_words
+    from grounding.controls import some_wrong_words, wrong_video, wrong_words
     from grounding.predict import condensed, predict
 
     method, corpus = prepare(plan, index, tokens)
@@ -108,16 +114,21 @@ def _predict(
     if plan.config(SplitConfig).split == "train":  # no result, so nothing to control
         controls = {}
     joined, joined_corpus = joined_pairs(paragraphs if method.grounds_sentences_alone else [], corpus)
-    with progress_bar("Evaluate", (1 + len(controls)) * len(paragraphs) + len(joined), "paragraph") as bar:
-        spans, measures = predict(method, corpus, paragraphs, bar.update), {}
+    mixed, swapped = some_wrong_words(paragraphs, donors) if method.calibration and controls else ([], None)
+    total = (1 + len(controls)) * len(paragraphs) + len(joined) + len(mixed)
+    with progress_bar("Evaluate", total, "paragraph") as bar:
+        found, measures = predict(method, corpus, paragraphs, bar.update), dict[str, Any]()
         if joined:
-            answers = predict(method, joined_corpus, joined, bar.update)[:, 0]
+            answers = predict(method, joined_corpus, joined, bar.update).spans[:, 0]
             measures["semantic_consistency"] = semantic_consistency(joined, answers, index.durations)
-        return (
-            spans,
-            {name: predict(method, *given, bar.update) for name, given in controls.items()},
-            measures,
-        )
+        if found.confidence is not None:
+            truth = true_spans(paragraphs, index.durations)
+            asked = ~np.isnan(truth[:, 0])
+            measures["confidence"] = fifths(found.confidence[asked, 0], iou(found.spans[:, 0], truth)[asked])
+        if swapped is not None and (absent := predict(method, corpus, mixed, bar.update).absent) is not None:
+            measures["absent_auc"] = auc(absent, swapped)
+        under = {name: predict(method, *given, bar.update).spans for name, given in controls.items()}
+    return found, under, measures
 
 
 def _training_spans(train: list[Paragraph], index: FeatureIndex) -> dict[str, Any]:

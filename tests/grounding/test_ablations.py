@@ -16,7 +16,7 @@ both = pytest.mark.parametrize("name", ["SVPTR", "SVPTR on a folder"])
 
 def answers(world, method, sentences):
     paragraph = replace(world.paragraphs[0], sentences=sentences, spans=(None,) * len(sentences))
-    return predict(method, world.corpus, [paragraph])[:, 0]
+    return predict(method, world.corpus, [paragraph]).spans[:, 0]
 
 
 def same(a, b):
@@ -32,8 +32,8 @@ def test_every_context_trains_and_ignores_its_batch(world, name, context):
     )
     total.backward()
     assert all(weight.grad.isfinite().all() for weight in method.network.parameters())
-    alone = np.concatenate([predict(method, world.corpus, [p]) for p in world.paragraphs])
-    np.testing.assert_allclose(predict(method, world.corpus, world.paragraphs), alone, atol=1e-4)
+    alone = np.concatenate([predict(method, world.corpus, [p]).spans for p in world.paragraphs])
+    np.testing.assert_allclose(predict(method, world.corpus, world.paragraphs).spans, alone, atol=1e-4)
 
 
 @both

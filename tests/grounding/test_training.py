@@ -18,7 +18,9 @@ from grounding.sampling import batches, withhold
 from grounding.trainer import Trainer
 from tests.helpers import DEVICES
 
-every_method = pytest.mark.parametrize("name", [*METHODS, *(f"{name} on a folder" for name in METHODS)])
+every_method = pytest.mark.parametrize(
+    "name", [*METHODS, *(f"{name} on a folder" for name, entry in METHODS.items() if entry.small_data)]
+)
 
 
 def fit(world, name, folder, train=None, val=None, device="cpu", **settings):
@@ -48,6 +50,7 @@ def test_overfits_a_tiny_set(slots, name, device, tmp_path):
         "word_mask": 0,
         "perturb_dropout": 0,
         "teacher_momentum": 0.8,
+        "folds": 1,  # each word is in one or two videos, so nothing carries over to a held-out fold
         "windows": "2",
         "window_stride": 2,
         "semantic_loss": False,  # none of these windows could hold two events
@@ -59,10 +62,13 @@ def test_overfits_a_tiny_set(slots, name, device, tmp_path):
 @every_method
 def test_padding_order_and_labels_change_no_prediction(world, name, tmp_path):
     method = fit(world, name, tmp_path, selection="last").method
-    together = predict(method, world.corpus, world.paragraphs)
-    alone = np.concatenate([predict(method, world.corpus, [p.unlabeled()]) for p in world.paragraphs])
+    together = predict(method, world.corpus, world.paragraphs).spans
+    alone = np.concatenate([predict(method, world.corpus, [p.unlabeled()]).spans for p in world.paragraphs])
     np.testing.assert_allclose(together, alone, atol=1e-4)
-    backwards, count = predict(method, world.corpus, world.paragraphs[::-1]), len(world.paragraphs[0].spans)
+    backwards, count = (
+        predict(method, world.corpus, world.paragraphs[::-1]).spans,
+        len(world.paragraphs[0].spans),
+    )
     np.testing.assert_allclose(together[:count], backwards[-count:], atol=1e-4)
     assert (together[..., 0] < together[..., 1]).all() and together.min() >= 0 and together.max() <= 12
 
@@ -124,7 +130,7 @@ def test_the_best_validation_epoch_is_kept(world, tmp_path):
     trainer = fit(world, "VPTR", tmp_path, epochs=8, learning_rate=0.05)
     scores = [epoch["val_miou"] for epoch in trainer.history]
     truth = np.array([span for p in world.paragraphs for span in p.spans])
-    final = 100 * iou(predict(trainer.method, world.corpus, world.paragraphs)[:, 0], truth).mean()
+    final = 100 * iou(predict(trainer.method, world.corpus, world.paragraphs).spans[:, 0], truth).mean()
     assert scores[-1] < max(scores) == pytest.approx(final)
 
 
