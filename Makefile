@@ -7,11 +7,11 @@ install: $(VENV)/.installed
 
 $(VENV)/.installed: setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -e '.[decord,pytorchvideo,test,lint]'
+	$(BIN)/pip install --quiet -e '.[decord,pytorchvideo,serve,test,lint]'
 	touch $@
 
 demo: install
-	$(BIN)/luigi --module tasks EvaluateSVPTR --dataset demo --weights random
+	$(BIN)/luigi --module tasks EvaluateSpanChain --dataset demo
 
 test: install
 	$(BIN)/pytest

@@ -19,7 +19,7 @@ _SPARE_FRAMES = 2
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     with blaming(path, "cannot be read as a video", av.FFmpegError, OSError):
         check_whole(path)
         # Local files only: a playlist saved under a video's name must not reach the network.
@@ -43,7 +43,7 @@ def _counts_frames(container: InputContainer, stream: av.VideoStream) -> bool:
 def probe(path: Path) -> Timeline:
     """The timeline, from every packet's header and the first picture alone."""
     first, lengths = None, dict[int, int | None]()  # by time stamp
-    with _open(path) as (container, stream):
+    with open_video(path) as (container, stream):
         counted = _counts_frames(container, stream)
         for packet in container.demux(stream):
             if packet.is_corrupt:
@@ -76,7 +76,7 @@ def read_frames(
     scaler, turns = VideoReformatter(), round(timeline.rotation / 90) % 4
     kernel = "BILINEAR" if geometry.interpolation == "bilinear" else "BICUBIC"
     copies = np.bincount(wanted, minlength=len(timeline.times))
-    for number, frame in enumerate(_on_timeline(path, timeline)):
+    for number, frame in enumerate(on_timeline(path, timeline)):
         if not copies[number]:
             continue
         if turns % 2:
@@ -87,11 +87,11 @@ def read_frames(
         yield from [geometry.cropped(np.rot90(small, turns))] * copies[number]
 
 
-def _on_timeline(path: Path, timeline: Timeline) -> Iterator[av.VideoFrame]:
+def on_timeline(path: Path, timeline: Timeline) -> Iterator[av.VideoFrame]:
     """One picture for each time. Where a packet gives none, the one before stays on screen."""
     times, done, previous, origin = timeline.times, 0, None, None
     borders = (times[1:] + times[:-1]) / 2
-    with _open(path) as (container, stream):
+    with open_video(path) as (container, stream):
         counted = _counts_frames(container, stream)
         for frame in container.decode(stream):
             if frame.is_corrupt:

@@ -1,12 +1,41 @@
 """The error that users are meant to read."""
 
 import difflib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 
 class InputError(Exception):
     """Something that the user can mend. Commands print its message without a traceback."""
+
+
+Report = Callable[[InputError], None]  # told of each problem, by work that can go on past it
+
+
+def fail(error: InputError) -> None:
+    raise error
+
+
+def fail_together(errors: Sequence[InputError], what: str, most: int | None = None) -> None:
+    """One error that names each of `errors`, if there are any."""
+    if len(errors) > 1:
+        lines = list(dict.fromkeys(map(str, errors)))
+        rest = (
+            [f"and {len(lines) - most:,} more; paraground check lists them all"]
+            if most and lines[most:]
+            else []
+        )
+        raise InputError("\n  ".join([f"{len(errors):,} {what}:", *lines[:most], *rest]))
+    if errors:
+        raise InputError(str(errors[0])) from errors[0]
+
+
+@contextmanager
+def reporting(report: Report) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        report(error)
 
 
 @contextmanager

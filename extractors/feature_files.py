@@ -1,17 +1,21 @@
 """Ready features in the public layouts: one HDF5 file, or a .npy or .npz for each video."""
 
+import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
-from extractors.errors import InputError, blaming
+from extractors.errors import InputError, blaming, some
+from extractors.features import ClipFeatures
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 ARRAY_SUFFIXES = (".npy", ".npz")
+FEATURE_SUFFIXES = (*HDF5_SUFFIXES, *ARRAY_SUFFIXES)
 _ARRAY_NAMES = ("c3d_features", "features")
 
 
@@ -31,6 +35,10 @@ def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
     if path.suffix.lower() in HDF5_SUFFIXES:
         where = f"{path}: {entry}"
         with _open_hdf5(path) as file:
+            if not entry and len(file) == 1:
+                entry = next(iter(file))
+            if not entry or entry not in file:
+                raise InputError(f"{path}: name one of its entries, which are {some(list(file))}")
             item = file[entry]
             if isinstance(item, h5py.Group):
                 item = item[_choose(where, [name for name in item if isinstance(item[name], h5py.Dataset)])]
@@ -46,7 +54,26 @@ def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
                 with rows as archive:
                     simulated = bool(archive.get("simulated", False))
                     rows = archive[_choose(where, [name for name in archive if name != "simulated"])]
-    rows = np.asarray(rows)
+    return checked_rows(np.asarray(rows), where), simulated
+
+
+def read_stored(path: Path) -> tuple[ClipFeatures, dict[str, Any]] | None:
+    """The features and their recipe, if this is one of our own artifacts."""
+    if path.suffix.lower() not in HDF5_SUFFIXES:
+        return None
+    with _open_hdf5(path) as file:
+        if "recipe" not in file.attrs:
+            return None
+        if "values" not in file:
+            raise InputError(f"{path}: is an artifact that holds no features")
+        return stored_clips(file), json.loads(file.attrs["recipe"])
+
+
+def stored_clips(file: h5py.File) -> ClipFeatures:
+    return ClipFeatures(file["values"][()], file["times"][()], float(file.attrs["duration"]))
+
+
+def checked_rows(rows: np.ndarray, where: str) -> np.ndarray:
     if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "fiu":
         raise InputError(
             f"{where}: features must be numbers of shape [clips, width], not {rows.dtype} {rows.shape}"
@@ -56,7 +83,7 @@ def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
             rows = rows.astype(np.float32, copy=False)
     if not np.isfinite(rows).all():
         raise InputError(f"{where}: the features hold NaN or infinite values")
-    return rows, simulated
+    return rows
 
 
 def _choose(where: str, names: list[str]) -> str:

@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from extractors.errors import InputError
+
 
 @dataclass(frozen=True)
 class ClipFeatures:
@@ -21,6 +23,17 @@ class ClipFeatures:
         """Rows at `rate` a second, or spread over the duration when there is no rate."""
         edges = np.arange(len(values) + 1) / (rate or len(values) / duration)
         return cls(values, np.stack([edges[:-1], edges[1:]], axis=1), duration)
+
+    @classmethod
+    def timed(cls, values: np.ndarray, duration: float | None, rate: float, where: str) -> Self:
+        """As `evenly`, from a user's duration or rate, which must agree if there are both."""
+        duration = duration or len(values) / rate
+        if rate and abs(len(values) / rate - duration) > max(0.2 * duration, 4 / rate):
+            raise InputError(
+                f"{where}: {len(values)} rows at --feature-rate {rate:g} last {len(values) / rate:.1f} s, "
+                f"but the video lasts {duration:.1f} s"
+            )
+        return cls.evenly(values, duration, rate)
 
     def stretched(self, duration: float) -> Self:
         return replace(self, times=self.times * (duration / self.duration), duration=duration)

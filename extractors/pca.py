@@ -1,9 +1,11 @@
 """Principal components, fitted in one pass over any number of rows."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Self
 
+import h5py
 import numpy as np
 
 BLOCK_ROWS = 2048
@@ -53,6 +55,12 @@ class PCA:
 
     def project(self, values: np.ndarray) -> np.ndarray:
         return (values - self.mean) @ self.components.T
+
+
+def read_pca(path: Path) -> PCA | None:
+    """None if the features were narrow enough to be left alone."""
+    with h5py.File(path, "r", locking=False) as file:
+        return None if file.attrs["skipped"] else PCA(*(file[field.name][()] for field in fields(PCA)))
 
 
 def _top(solution: tuple[np.ndarray, np.ndarray], dim: int) -> tuple[np.ndarray, np.ndarray]:

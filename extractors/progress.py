@@ -6,12 +6,21 @@ from typing import Any
 from tqdm import tqdm
 
 
-def progress_bar(title: str, total: int | None, unit: str, quiet: bool = False) -> "tqdm[Any]":
+def progress_bar(
+    title: str, total: int | None, unit: str, quiet: bool = False, delay: float = 0
+) -> "tqdm[Any]":
+    """With a `delay`, work that takes fewer seconds shows none."""
     # A log file gets a line now and then, not ten a second.
     interval = 0.2 if sys.stderr.isatty() else 15
     hidden = quiet or total == 0
     return tqdm(
-        desc=title, total=total, unit=unit, unit_scale=unit == "B", mininterval=interval, disable=hidden
+        desc=title,
+        total=total,
+        unit=unit,
+        unit_scale=unit == "B",
+        mininterval=interval,
+        disable=hidden,
+        delay=delay,
     )
 
 

@@ -29,6 +29,13 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def described(field: dataclasses.Field[Any], remark: str = "") -> str:
+    """A setting's help, with a `remark` on its default."""
+    choices, default = field.metadata["choices"], field.default
+    text = field.metadata["help"] + (f": {', '.join(choices)}" if choices else "")
+    return text if default == "" else f"{text} (default {default}{remark})"
+
+
 def parse(field: dataclasses.Field[Any], value: object) -> Any:
     """The checked value of a setting, from text or from a Python value."""
     kind: type = type(field.default)

@@ -1,11 +1,17 @@
 """Words and sentences, by spaCy's rules for English. They need no model."""
 
+import re
 import unicodedata
 from functools import cache
 from typing import Any
 
+from extractors.text_files import one_line
+
 # GloVe has the plain forms of what word processors substitute.
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+_BULLET = re.compile(r"(\d{1,3}[.)]|[-*\u2022])( |$)")
+_ENDED = re.compile(r"[.!?\u2026][\"'\u2019\u201d)]*$")
+_FULL_LINE = 60  # characters; an editor wraps no sooner
 
 
 @cache
@@ -22,5 +28,20 @@ def tokenize(sentence: str) -> list[str]:
     return [token.text for token in _english().tokenizer(text)]
 
 
-def split_sentences(paragraph: str) -> list[str]:
-    return [sentence.text for sentence in _english()(" ".join(paragraph.split())).sents]
+def is_word(token: str) -> bool:
+    return any(map(str.isalnum, token))
+
+
+def split_sentences(text: str) -> list[str]:
+    """A line break ends a sentence too, unless it looks like the wrapping of prose. Bullets are dropped."""
+    lines = [one_line(line) for line in text.splitlines()]
+    prose, runs, before = _ENDED.search(" ".join(lines).strip()), list[str](), ""
+    for line in lines:
+        bullet = _BULLET.match(line)
+        if prose and before and line and not bullet and (line[0].islower() or len(before) >= _FULL_LINE):
+            runs[-1] += f" {line}"
+        elif line:
+            runs.append(line[bullet.end() :] if bullet else line)
+        before = line
+    sentences = (sentence.text for run in runs for sentence in _english()(run).sents)
+    return [sentence for sentence in sentences if is_word(sentence)]

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+import h5py
 import numpy as np
 
 from extractors.errors import InputError, blaming
@@ -59,6 +60,19 @@ def keyed_vectors(words: list[str], vectors: np.ndarray) -> Any:
     keyed.vectors, keyed.index_to_key = vectors, words
     keyed.key_to_index = dict(zip(reversed(words), range(len(words) - 1, -1, -1)))  # of twins, the first
     return keyed
+
+
+def store_vectors(file: h5py.File, words: Sequence[str], vectors: np.ndarray) -> None:
+    file["vectors"] = vectors
+    file["words"] = np.frombuffer("\n".join(words).encode(), np.uint8)  # far quicker than HDF5's strings
+
+
+def map_vectors(path: Path) -> Any:
+    """gensim's KeyedVectors over what `store_vectors` wrote. Only the rows that are looked up are read."""
+    with h5py.File(path, "r", locking=False) as file:
+        table = file["vectors"]
+        mapped = np.memmap(path, table.dtype, "r", table.id.get_offset(), table.shape)
+        return keyed_vectors(file["words"][()].tobytes().decode().split("\n"), mapped)
 
 
 def look_up(keyed: Any, tokens: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

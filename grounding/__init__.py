@@ -1,1 +1,19 @@
-"""Arrays to spans: methods, the trainer, metrics and baselines."""
+"""Arrays to spans: methods, the trainer, metrics, and `Grounder` for a trained model."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from extractors.errors import InputError
+from grounding.moments import Moment
+
+if TYPE_CHECKING:
+    from grounding.grounder import EncodedVideo, Grounder
+
+__all__ = ["EncodedVideo", "Grounder", "InputError", "Moment"]
+
+
+def __getattr__(name: str) -> Any:
+    """These import torch, which most users of the package's other modules never need."""
+    if name in __all__:
+        return resolve_name(f"grounding.grounder:{name}")
+    raise AttributeError(name)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 
 from extractors.atomic import writing
 from extractors.errors import blaming
@@ -24,6 +24,11 @@ def load_state(path: Path) -> Any:
     problem = "is damaged; delete it to train again"
     with blaming(path, problem, SafetensorError), safe_open(path, "pt") as file:
         return _build(json.loads(file.metadata()["tree"]), file)
+
+
+def load_weights(model: torch.nn.Module, path: Path, problem: str) -> None:
+    with blaming(path, problem, SafetensorError, OSError, RuntimeError):
+        model.load_state_dict(load_file(path))
 
 
 # Not a closure: one that calls itself is a cycle, which would keep each epoch's tensors alive.

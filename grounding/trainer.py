@@ -83,7 +83,7 @@ class Trainer:
                 tell(caveat)
                 board.add_text("caveats", caveat, done + 1)
             for epoch in range(done + 1, epochs + 1):
-                record = self._train_epoch(epoch, bar)
+                record = self.train_epoch(epoch, bar)
                 status = f"epoch {epoch}/{epochs}"
                 if self.val:
                     record["val_miou"] = self._validate(epoch)
@@ -100,7 +100,7 @@ class Trainer:
         self.method.load_state_dict(self.best)
         self._calibrate()
 
-    def _train_epoch(self, epoch: int, bar: Any) -> dict[str, float]:
+    def train_epoch(self, epoch: int, bar: Any) -> dict[str, float]:
         self.method.train()
         size, means = self.config.batch_size, defaultdict[str, float](float)
         labeled = batches(self.labeled, size, self.steps, self.rng)

@@ -1,69 +1,149 @@
-"""The `paraground` command."""
+"""The `paraground` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import argparse
+import configparser
 import json
+import os
 import sys
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from extractors.errors import InputError
-from extractors.settings import flag
+from extractors import config as extraction
+from extractors.errors import InputError, blaming
+from extractors.settings import Config, described, flag
+from grounding.config import TrainConfig
 from grounding.metrics import ScoreConfig
-from pipeline.config import DataConfig, ParagraphConfig, SplitConfig
+from pipeline.config import (
+    SECTION,
+    CheckConfig,
+    DataConfig,
+    GroundConfig,
+    ParagraphConfig,
+    ServeConfig,
+    SourceConfig,
+    SplitConfig,
+)
+
+_STAGES = (
+    extraction.DecodeConfig,
+    extraction.BackboneConfig,
+    extraction.ExtractConfig,
+    extraction.ImportConfig,
+    extraction.PCAConfig,
+    extraction.TextConfig,
+    extraction.DeviceConfig,
+)
+_MODEL = "A run's folder, or the model/ within it"
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="paraground",
         description="Video paragraph grounding.",
-        epilog="The stages are Luigi tasks: luigi --module tasks EvaluateSVPTR --help",
+        epilog="The stages are Luigi tasks: luigi --module tasks EvaluateSpanChain --help",
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    score = commands.add_parser("score", help="Score a predictions file")
+
+    def command(run: Callable[..., int | None], about: str, *configs: type[Config], own: str = "") -> Any:
+        """`own` is a setting that the command takes by position."""
+        made = commands.add_parser(run.__name__[1:], help=about, description=about)
+        made.set_defaults(run=run)
+        for field in (field for config in configs for field in fields(config) if field.name != own):
+            switch: Any = {}
+            if isinstance(field.default, bool):  # only one that a preset may turn on needs a value
+                switch = (
+                    {"nargs": "?", "const": True} if field.metadata["keyed"] else {"action": "store_true"}
+                )
+            made.add_argument(flag(field.name), default=argparse.SUPPRESS, help=described(field), **switch)
+        return made
+
+    ground = command(_ground, "Find when each sentence happens in a video", GroundConfig)
+    ground.add_argument("model", type=Path, help=_MODEL)
+    ground.add_argument("video", type=Path, help="A video, a folder of them, or ready features")
+    ground.add_argument("text", nargs="+", help="A paragraph, several sentences, or a .txt file")
+    serve = command(_serve, "Try a model in the browser", ServeConfig)
+    serve.add_argument("model", type=Path, help=_MODEL)
+    check = command(
+        _check,
+        "List a data set's problems, and what a run would cost",
+        *(CheckConfig, DataConfig, SourceConfig, *_STAGES, ParagraphConfig, TrainConfig),
+        own="dataset",
+    )
+    check.add_argument("dataset", help="A folder, demo, or the name of a published data set")
+    check.add_argument("--json", action="store_true", help="Print JSON")
+    score = command(_score, "Score a predictions file", ScoreConfig, DataConfig, SplitConfig, ParagraphConfig)
     score.add_argument("predictions", type=Path, help="CSV with video, start, end, true_start and true_end")
     score.add_argument("--json", action="store_true", help="Print JSON instead of a table")
-    for config in (ScoreConfig, DataConfig, SplitConfig, ParagraphConfig):
-        for field in fields(config):
-            switch: Any = {"nargs": "?", "const": True} if isinstance(field.default, bool) else {}
-            score.add_argument(
-                flag(field.name), default=argparse.SUPPRESS, help=field.metadata["help"], **switch
-            )
-    score.set_defaults(run=_score)
-    runs = commands.add_parser("runs", help="List past runs, or compare those that are named")
+    runs = command(_runs, "List past runs, or compare those that are named")
     runs.add_argument("names", nargs="*", metavar="RUN", help="A run's folder, or the start of its name")
-    runs.add_argument("--store", type=Path, default=DataConfig.store, help="Folder of the artifacts")
+    runs.add_argument("--store", default=argparse.SUPPRESS, help="Folder of the artifacts")
     runs.add_argument("--dataset", default="", help="Only the runs on this data set")
     runs.add_argument("--json", action="store_true", help="Print each run's metrics.json, in a list")
-    runs.set_defaults(run=_runs)
     return parser
 
 
-def _score(arguments: argparse.Namespace) -> str:
+def _settings(arguments: argparse.Namespace) -> dict[str, object]:
+    """Over those that `luigi.cfg` gives to every task, so that a command sees what a run would."""
+    path, parser = os.environ.get("LUIGI_CONFIG_PATH", "luigi.cfg"), configparser.ConfigParser()
+    with blaming(path, "cannot be read", configparser.Error, UnicodeError):
+        parser.read(path, "utf-8-sig")
+        shared = dict(parser[SECTION]) if SECTION in parser else {}
+    return {name.replace("-", "_"): os.path.expandvars(v) for name, v in shared.items() if v} | vars(
+        arguments
+    )
+
+
+def _ground(arguments: argparse.Namespace) -> None:
+    config = GroundConfig.pick(vars(arguments))
+    from pipeline.ground import ground
+
+    ground(arguments.model, arguments.video, arguments.text, config)
+
+
+def _serve(arguments: argparse.Namespace) -> None:
+    config = ServeConfig.pick(vars(arguments))
+    from pipeline.serve import serve
+
+    serve(arguments.model, config)
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    from pipeline.check import check_dataset
+
+    found = check_dataset(_settings(arguments))
+    print(json.dumps(asdict(found), indent=2) if arguments.json else found.text())
+    return int(bool(found.problems))
+
+
+def _score(arguments: argparse.Namespace) -> None:
     from pipeline.results import format_result
     from pipeline.score import score_file
 
     result = score_file(arguments.predictions, vars(arguments))
-    return json.dumps(result, indent=2) if arguments.json else format_result(result)
+    print(json.dumps(result, indent=2) if arguments.json else format_result(result))
 
 
-def _runs(arguments: argparse.Namespace) -> str:
+def _runs(arguments: argparse.Namespace) -> None:
     from pipeline.runs import compare_runs, find_runs, list_runs
 
-    runs = find_runs(arguments.store.expanduser(), arguments.dataset, arguments.names)
+    store = Path(DataConfig.pick(_settings(arguments)).store)
+    runs = find_runs(store.expanduser(), arguments.dataset, arguments.names)
     if arguments.json:
-        return json.dumps([{"run": run.folder.name, **run.result} for run in runs], indent=2)
-    if not runs:
-        return f"There are no runs in {arguments.store}."
-    return (compare_runs if arguments.names else list_runs)(runs).text()
+        print(json.dumps([{"run": run.folder.name, **run.result} for run in runs], indent=2))
+    elif runs:
+        print((compare_runs if arguments.names else list_runs)(runs).text())
+    else:
+        print(f"There are no runs in {store}.")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        print(arguments.run(arguments))
+        return arguments.run(arguments) or 0
     except (InputError, OSError) as error:
         print(f"ERROR: {error}", file=sys.stderr)
         return 1
-    return 0
+    except KeyboardInterrupt:
+        return 130

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
+from extractors.config import DeviceConfig
 from extractors.settings import Config, setting
+from grounding.methods import METHODS
+
+SECTION = "paraground"  # of luigi.cfg, for every task
 
 
 @dataclass(frozen=True)
@@ -11,6 +15,11 @@ class DataConfig(Config):
         "", "demo, tacos, activitynet, charades-sta, charades-cd, or a folder", keyed=False
     )
     data_root: str = setting("data", "Folder that holds the named data sets", keyed=False)
+    annotation_fps: float = setting(
+        0.0,
+        "A folder's annotated numbers are frames, at this rate; 1 says that they are seconds",
+        keyed=False,
+    )
     store: str = setting("artifacts", "Folder for everything that the stages make", keyed=False)
 
 
@@ -30,4 +39,40 @@ class ParagraphConfig(Config):
 class SplitConfig(Config):
     split: str = setting(
         "test", "Split to score; test_iid is Charades-CD's", choices=("test", "val", "train", "test_iid")
+    )
+
+
+@dataclass(frozen=True)
+class ModelConfig(DeviceConfig):
+    weights: str = setting("", "The backbone's checkpoint, if the bundle lacks it")
+
+
+@dataclass(frozen=True)
+class GroundConfig(ModelConfig):
+    format: str = setting(
+        "auto", "auto follows --output, or is a table", choices=("auto", "table", "json", "csv", "vtt")
+    )
+    output: str = setting("", "File to write; for the WebVTT of several videos, a folder")
+    clips: str = setting("", "Folder for the moments, cut out as MP4 files")
+    overwrite: bool = setting(False, "Replace files that are already there", keyed=False)
+    top: int = setting(1, "Answers for each sentence, where the method ranks them", low=1, high=100)
+    unordered: bool = setting(False, "Ground each sentence on its own", keyed=False)
+    duration: float = setting(0.0, "Seconds that ready features last")
+    feature_rate: float = setting(0.0, "Rows a second in ready features")
+    entry: str = setting("", "The one video to take from a folder or an HDF5 file")
+
+
+@dataclass(frozen=True)
+class ServeConfig(ModelConfig):
+    host: str = setting(
+        "127.0.0.1", "Address to listen on; there is no login, so mind who can reach any other"
+    )
+    port: int = setting(7860, "Port to listen on", low=1, high=65535)
+
+
+@dataclass(frozen=True)
+class CheckConfig(Config):
+    method: str = setting("SpanChain", "Method whose run is estimated", choices=tuple(METHODS))
+    decode_all: bool = setting(
+        False, "Decode every frame, to find damage in the middle of a video", keyed=False
     )

@@ -11,7 +11,8 @@ from typing import TypeVar
 
 from extractors.backbones import find_backbone
 from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig, PCAConfig, TextConfig
-from extractors.errors import InputError, some
+from extractors.errors import InputError, Report, some
+from extractors.extractor import Extractor
 from extractors.geometry import Geometry
 from extractors.settings import Config
 from extractors.vectors import GENSIM_NAMES
@@ -32,12 +33,15 @@ C = TypeVar("C", bound=Config)
 class Plan:
     """A view of the inputs as they are now. Make a new one after anything may have changed."""
 
-    def __init__(self, settings: Mapping[str, object], method: str = "") -> None:
+    def __init__(
+        self, settings: Mapping[str, object], method: str = "", report: Report | None = None
+    ) -> None:
+        """Given a `report`, bad rows and absent videos are told to it and left out."""
         data = DataConfig.pick(settings)
-        self.method, self.given = method, settings
+        self.method, self.given, self.report = method, settings, report
         self.store = Store(Path(data.store).expanduser())
         self.ledger = Ledger(self.store.root / "ledger")
-        self.dataset = open_dataset(data)
+        self.dataset = open_dataset(data, report)
         self.settings = self._resolve(settings)
 
     def _resolve(self, given: Mapping[str, object]) -> dict[str, object]:
@@ -91,11 +95,16 @@ class Plan:
 
     @cached_property
     def sources(self) -> Sources:
-        return find_sources(self.dataset, self.config(SourceConfig).source, self.ledger)
+        return find_sources(self.dataset, self.config(SourceConfig).source, self.ledger, self.report)
 
     @cached_property
     def weights(self) -> str:
         return identify_weights(self.config(BackboneConfig), self.ledger)
+
+    @property
+    def extractor(self) -> Extractor:
+        backbone = self.config(BackboneConfig).backbone
+        return Extractor(backbone, self.weights, self.config(DecodeConfig), self.config(ExtractConfig))
 
     def weights_file(self) -> Path | None:
         return weights_file(self.config(BackboneConfig), self.ledger)
@@ -146,11 +155,9 @@ class Plan:
     @cached_property
     def pca_videos(self) -> list[str]:
         """The training videos, in an order that their names have no part in."""
-        self.dataset.require_annotations()
+        self.dataset.require_train()
         self.dataset.check_no_leak()
-        videos = {sentence.video for sentence in self.dataset.sentences.get("train", ())}
-        if not videos:
-            raise InputError(f"{self.dataset.folder}: has no train split")
+        videos = {sentence.video for sentence in self.dataset.sentences["train"]}
         return sorted(videos, key=self.features.items.__getitem__)
 
     @cached_property
@@ -211,7 +218,7 @@ class Plan:
         self.dataset.require_times(split)
         recipe = {
             "stage": "runs",
-            "version": 2,
+            "version": 3,
             "model": self.model.key,
             "split": split,
             "paragraphs": self._key(self.paragraphs(split)),

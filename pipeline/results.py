@@ -78,18 +78,25 @@ def measure_title(name: str) -> str:
 
 
 def format_result(result: Mapping[str, Any]) -> str:
-    counts, rows = result["counts"], {**result["baselines"], **result["controls"]}
-    lines = [
+    title = (
         f"{result['method']} on {result['dataset']}, split {result['split']}: "
-        f"{result['queries']:,} queries in {result['videos']:,} videos",
-        *result["caveats"],
-        "",
-        *_table({result["method"]: result} | {TITLES[name]: scores for name, scores in rows.items()}),
-        "",
+        f"{result['queries']:,} queries in {result['videos']:,} videos"
+    )
+    return "\n".join([title, *result["caveats"], "", *_table(result_rows(result)), "", *result_notes(result)])
+
+
+def result_rows(result: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """The scores of the method and of what it stands beside, by title."""
+    others = result["baselines"] | result["controls"]
+    return {result["method"]: result} | {TITLES[name]: scores for name, scores in others.items()}
+
+
+def result_notes(result: Mapping[str, Any]) -> list[str]:
+    lines = [
         f"A hit is {result['threshold_rule']}. Sentences: {result['sentence_order']}.",
         "Clipped to the video: {true_spans_clipped:,} true spans, {predictions_clipped:,} predictions. "
         "Empty, so misses: {true_spans_empty:,} true spans, {predictions_empty:,} predictions. "
-        "Dropped for having no times: {dropped_without_times:,}.".format(**counts),
+        "Dropped for having no times: {dropped_without_times:,}.".format(**result["counts"]),
     ]
     if found := [f"{measure_title(n)}: {result[n]:.2f}." for n in _CONSISTENCY if result.get(n) is not None]:
         lines.append(" ".join(found))
@@ -106,7 +113,7 @@ def format_result(result: Mapping[str, Any]) -> str:
             (_CHOSEN if training["labeled_val_videos"] else _LAST).format(**training),
             f"Words without a vector: {result['unknown_words']:.1f}%.",
         ]
-    return "\n".join(lines)
+    return lines
 
 
 def _table(rows: Mapping[str, Mapping[str, Any]]) -> list[str]:

@@ -12,10 +12,10 @@ from grounding.baselines import blind_prior, equal_split
 from grounding.metrics import ScoreConfig
 from grounding.paragraph import Paragraph
 from pipeline.config import DataConfig, ParagraphConfig, SplitConfig
-from pipeline.datasets.annotations import Sentence
 from pipeline.datasets.dataset import describe_order, group
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.names import match
+from pipeline.datasets.sentences import Sentence
 from pipeline.predictions import read_predictions
 from pipeline.results import read_metrics, score_paragraphs
 
@@ -33,7 +33,7 @@ def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
         split, most = SplitConfig.pick(settings).split, ParagraphConfig.pick(settings).max_sentences
         dataset.require_times(split)
         paragraphs, train = dataset.paragraphs(split, most), dataset.paragraphs("train", most)
-        names = match({query.video for query in queries}, {p.video for p in paragraphs}, path)
+        names = match({query.video for query in queries}, {p.video for p in paragraphs}, lambda _: path)
         durations = {names[v]: d for v, d in durations.items() if v in names} | dataset.stated_durations
         queries = [query._replace(video=names.get(query.video, query.video)) for query in queries]
         spans = _align(path, queries, spans, paragraphs, durations)

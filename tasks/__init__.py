@@ -2,6 +2,7 @@
 
 import sys
 
+from extractors.errors import InputError
 from tasks import command_line, defaults
 from tasks.data import (
     DecodeVideos,
@@ -13,6 +14,7 @@ from tasks.data import (
 )
 from tasks.experiments import Compare, ReproduceCRM, ReproduceSVPTR
 from tasks.methods import METHOD_TASKS
+from tasks.running import run
 
 __all__ = [
     "Compare",
@@ -29,3 +31,4 @@ __all__ += METHOD_TASKS
 globals().update(METHOD_TASKS)
 defaults.apply(sys.argv[1:])
 command_line.check(sys.argv, __all__)
+__all__ += ["InputError", "run"]

@@ -12,10 +12,11 @@ import luigi
 from extractors.errors import InputError
 from extractors.progress import tell
 from extractors.settings import Config
+from pipeline.config import SECTION
 from pipeline.plan import Plan
 from pipeline.stages.features import check_backbone
 from pipeline.store import Artifact, Shelf, Store, key_of
-from tasks.parameters import SECTION, Setting, check_config, parameter, shared_value
+from tasks.parameters import Setting, check_config, parameter, shared_value
 
 Output = Artifact | Shelf | Path
 
@@ -118,9 +119,13 @@ class Job(luigi.Task, Generic[P]):
                 if not self.done(plan):  # another command may have done it while we waited
                     type(self).build(plan)
 
+    def result(self) -> dict[str, Any]:
+        """What a Python caller gets."""
+        return {"path": _path(self.outputs(self.plan())[0])}
+
     def announce(self) -> None:
         """Say where the result is, whether it was made now or before."""
-        tell(f"{self.task_family}: {_path(self.outputs(self.plan())[0])}")
+        tell(f"{self.task_family}: {self.result()['path']}")
 
 
 class Stage(Job[Plan]):

@@ -53,7 +53,7 @@ class FitPCA(Stage):
     build = projection.fit_pca
 
     def needs(self, plan: Plan) -> Sequence[type[Stage]]:
-        return [_feature_stage(plan)]
+        return [feature_stage(plan)]
 
     def outputs(self, plan: Plan) -> Sequence[Output]:
         return [plan.pca]
@@ -66,7 +66,7 @@ class ProjectFeatures(Stage):
     build = projection.project_features
 
     def needs(self, plan: Plan) -> Sequence[type[Stage]]:
-        return [FitPCA, _feature_stage(plan)]  # a new test video needs features, but no new PCA
+        return [FitPCA, feature_stage(plan)]  # a new test video needs features, but no new PCA
 
     def outputs(self, plan: Plan) -> Sequence[Output]:
         return [plan.projected]
@@ -80,8 +80,8 @@ class TokenizeParagraphs(Stage):
     priority = 1  # quick, so its mistakes are reported before hours of extraction
 
     def outputs(self, plan: Plan) -> Sequence[Output]:
-        return [plan.tokens]
+        return [plan.tokens, plan.vectors]
 
 
-def _feature_stage(plan: Plan) -> type[Stage]:
+def feature_stage(plan: Plan) -> type[Stage]:
     return ExtractFeatures if plan.sources.kind == "videos" else ImportFeatures

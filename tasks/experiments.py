@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from extractors.errors import InputError
 from extractors.settings import Config, flag
@@ -63,6 +63,15 @@ class _Experiment(Job[Experiment]):
 
     def done(self, plan: Experiment) -> bool:
         return super().done(plan) and all(run.evaluation.exists() for g in plan.groups for run in g.plans)
+
+    def result(self) -> dict[str, Any]:
+        plan = self.plan()
+        table = plan.table()
+        return {
+            "path": plan.folder,
+            "table": [dict(zip(table.columns, row)) for row in table.rows],
+            "caveats": table.caveats,
+        }
 
     def announce(self) -> None:
         print(self.plan().report(), flush=True)

@@ -1,6 +1,7 @@
 """Train<Method> and Evaluate<Method>, for every registered method."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
@@ -9,7 +10,7 @@ from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.plan import Plan
 from pipeline.stages import evaluate, features, train
 from tasks.base import Output, Stage
-from tasks.data import ProjectFeatures, TokenizeParagraphs
+from tasks.data import FitPCA, ProjectFeatures, TokenizeParagraphs, feature_stage
 
 
 class _Train(Stage):
@@ -23,10 +24,15 @@ class _Evaluate(Stage):
     build = evaluate.evaluate_model
 
     def needs(self, plan: Plan) -> Sequence[type[Stage]]:
-        return [*self.upstream, ProjectFeatures, TokenizeParagraphs]  # the model may predate the test split
+        # The model may predate the test split, and its bundle draws on the earlier stages.
+        return [*self.upstream, ProjectFeatures, TokenizeParagraphs, FitPCA, feature_stage(plan)]
 
     def outputs(self, plan: Plan) -> Sequence[Output]:
         return evaluate.outputs(plan)
+
+    def result(self) -> dict[str, Any]:
+        run = self.plan().evaluation
+        return {**evaluate.read_result(run), "path": run.path.parent}
 
     def announce(self) -> None:
         plan = self.plan()

@@ -9,19 +9,20 @@ import luigi
 from luigi.configuration import get_config
 
 from extractors.errors import InputError, unknown
-from extractors.settings import parse
-
-SECTION = "paraground"  # of luigi.cfg, for every task
+from extractors.settings import described, parse
+from pipeline.config import SECTION
 
 
 class Setting(luigi.Parameter):
     """None stands for "not given", which leaves the choice to the data set's preset."""
 
     def __init__(self, field: Field[Any], **options: Any) -> None:
-        choices = field.metadata["choices"]
-        described = field.metadata["help"] + (f": {', '.join(choices)}" if choices else "")
-        default = "" if field.default == "" else f" (default {field.default}, unless a preset differs)"
-        super().__init__(default=None, description=described + default, positional=False, **options)
+        super().__init__(
+            default=None,
+            description=described(field, ", unless a preset differs"),
+            positional=False,
+            **options,
+        )
         self.field = field
 
     def parse(self, text: object) -> Any:

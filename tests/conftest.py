@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -49,3 +50,36 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         yield SimpleNamespace(root=root, url=f"http://127.0.0.1:{http.server_port}", requests=requests)
         http.shutdown()
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    """Runs of every method on a few generated videos, copied away from a store that is then deleted."""
+    import timm
+    import torch
+
+    import tasks
+    from grounding.methods import METHODS
+    from tests.helpers import TINY, write_footage, write_vectors
+
+    root = tmp_path_factory.mktemp("footage")
+    torch.manual_seed(0)
+    torch.save(timm.create_model("test_resnet").state_dict(), root / "own.pth")
+    shared = {"dataset": write_footage(root / "my videos"), "glove": write_vectors(root / "v.txt")}
+    shared |= {
+        "backbone": "timm:test_resnet",
+        "weights": root / "own.pth",
+        "pca_dim": 8,
+        "store": root / "store",
+    }
+    runs = {}
+    for method in METHODS:
+        names = getattr(tasks, f"Evaluate{method}").get_param_names()
+        own = {name: value for name, value in (TINY | {"min_epoch_steps": 20}).items() if name in names}
+        made = tasks.run(f"Evaluate{method}", **shared, **own)["path"]
+        runs[method] = shutil.copytree(made, root / "kept" / made.relative_to(root / "store"))
+    shutil.copytree(root / "store/features", root / "features")
+    shutil.rmtree(root / "store")
+    (root / "own.pth").rename(root / "moved.pth")
+    (root / "v.txt").unlink()
+    return SimpleNamespace(root=root, runs=runs, videos=root / "my videos/videos")

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline.tables import format_table
+
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
@@ -92,4 +94,33 @@ def write_video_folder(folder, first=0):
         write_video(folder / "videos" / f"{n:03d}.mp4", range(start, start + 4), rate=2)
         rows += [f"{n:03d}.mp4,{split},0,1,{WORDS[(n + first) % 6]}", f"{n:03d}.mp4,{split},1,2,gold"]
     (folder / "annotations.csv").write_text("\n".join(rows) + "\n")
+    return folder
+
+
+HOSTILE = '=red --> </script><script>window.hacked = 1</script> <img src=x onerror="window.hacked = 1"> &amp;'
+
+
+def write_footage(folder):
+    """Eight videos of three colours each. "gold" has a vector, but is in no sentence."""
+    import av
+
+    colours = {"red": (220, 0, 0), "green": (0, 200, 0), "blue": (0, 0, 220), "pink": (250, 150, 200)}
+    rng, rows = np.random.default_rng(0), []
+    (folder / "videos").mkdir(parents=True)
+    for n, split in enumerate(["train"] * 4 + ["val"] * 2 + ["test"] * 2):
+        with av.open(str(folder / "videos" / f"take #{n}.mp4"), "w") as container:
+            stream, start = container.add_stream("libx264", 3), 0
+            stream.width, stream.height = 64, 48
+            for word in rng.permutation(list(colours))[:3]:
+                seconds, picture = int(rng.integers(2, 5)), np.full((48, 64, 3), colours[word], np.uint8)
+                for _ in range(3 * seconds):
+                    container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
+                rows.append(
+                    (f"take #{n}", split, start, start + seconds, HOSTILE if n == 7 and not start else word)
+                )
+                start += seconds
+            container.mux(stream.encode())
+    (folder / "annotations.csv").write_text(
+        format_table(("video", "split", "start", "end", "sentence"), rows)
+    )
     return folder

@@ -1,19 +1,28 @@
 """A data set, and the rules that make paragraphs and splits of its sentences."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from extractors.errors import InputError, some
 from grounding.paragraph import Paragraph
 from grounding.sampling import lot
-from pipeline.datasets.annotations import Sentence
 from pipeline.datasets.benchmarks import ORDERS, Benchmark
+from pipeline.datasets.names import bare
+from pipeline.datasets.sentences import Sentence
 from pipeline.store import key_of
 
 VAL_SHARE = 0.1
+
+Stamp = tuple[Path, str]
+
+
+def stamp(path: Path) -> Stamp:
+    """What a parsed file is cached by: every task of a run opens the data set again."""
+    return path, hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,8 @@ class Dataset:
     benchmark: Benchmark | None = None
     preset: Mapping[str, object] = field(default_factory=dict)
     caveats: tuple[str, ...] = ()
+    problems: tuple[InputError, ...] = ()  # of rows that could not be read
+    hint: str = ""  # why the folder's tables were not taken for annotations
 
     @property
     def order(self) -> str:
@@ -35,18 +46,26 @@ class Dataset:
         return sorted({sentence.video for sentence in self.everything()})
 
     @cached_property
+    def places(self) -> dict[str, str]:
+        """Where each video is first named."""
+        return {sentence.video: sentence.place for sentence in reversed(list(self.everything()))}
+
+    @cached_property
     def stated_durations(self) -> dict[str, float]:
         durations: dict[str, float] = {}
-        for video, _, _, duration, *_ in self.everything():
+        for video, _, _, duration, _, _, place in self.everything():
             if duration and abs(durations.setdefault(video, duration) - duration) > 0.05:
                 raise InputError(
-                    f"{self.folder}: {video} is given two durations, {durations[video]} and {duration}"
+                    f"{place}: {video} is given two durations, {durations[video]:g} and {duration:g}. "
+                    "A duration is the whole video's"
                 )
         return durations
 
     @cached_property
     def digest(self) -> str:
-        return key_of(self.sentences)
+        return key_of(
+            {split: [s[:-1] for s in own] for split, own in self.sentences.items()}
+        )  # less their places
 
     def everything(self) -> Iterator[Sentence]:
         return (sentence for split in self.sentences.values() for sentence in split)
@@ -54,9 +73,14 @@ class Dataset:
     def require_annotations(self) -> None:
         if not self.sentences:
             raise InputError(
-                f"{self.folder}: has no annotations. Add annotations.csv, with the columns "
-                "video, split, start, end and sentence, or a file for each split, such as train.json"
+                f"{self.folder}: has no annotations. Add annotations.csv or .xlsx, with the columns "
+                f"video, start, end and sentence, or a .vtt or .srt file beside each video.{self.hint}"
             )
+
+    def require_train(self) -> None:
+        self.require_annotations()
+        if not self.sentences.get("train"):
+            raise InputError(f"{self.folder}: has no train split")
 
     def require_times(self, split: str) -> None:
         self.require_annotations()
@@ -100,11 +124,23 @@ def group(sentences: Iterable[Sentence], order: str, max_sentences: int) -> list
 
 def hold_out(sentences: Sequence[Sentence], share: float, salt: str) -> tuple[list[Sentence], list[Sentence]]:
     """The rest, and about `share` of the labelled videos. Neither is empty if there are two such videos."""
-    lots = {video: lot(video, salt) for video in {sentence.video for sentence in sentences if sentence.span}}
+    lots = {
+        video: lot(bare(video), salt) for video in {sentence.video for sentence in sentences if sentence.span}
+    }
     ranked = sorted(lots, key=lots.__getitem__)
     count = max(sum(value < share for value in lots.values()), 1)
     held = set(ranked[: min(count, len(ranked) - 1)])
     return [s for s in sentences if s.video not in held], [s for s in sentences if s.video in held]
+
+
+def with_validation(dataset: Dataset) -> Dataset:
+    if "val" in dataset.sentences or "train" not in dataset.sentences:
+        return dataset
+    train, val = hold_out(dataset.sentences["train"], VAL_SHARE, "val")
+    sentences = {**dataset.sentences, "train": train, "val": val}
+    return replace(
+        dataset, sentences=sentences, titles={**dataset.titles, "val": "val (held out from train)"}
+    )
 
 
 def _start(sentence: Sentence) -> float:

@@ -32,7 +32,7 @@ def preset(folder: Path) -> dict[str, object]:
 
 def generate(store: Path) -> Path:
     """The data set's folder. The annotations are written last, so they mark it as whole."""
-    folder = store / "demo" / "1"
+    folder = store / "demo" / "2"
     if (folder / "annotations.csv").exists():
         return folder
     rng, rows = np.random.default_rng(0), []
@@ -63,8 +63,8 @@ def _film(path: Path, rng: np.random.Generator) -> list[tuple[float, float, str]
         frames += _draw(colour, shape, move, int(rng.integers(6, 15)))
         events.append((start, len(frames) / FPS, f"A {colour} {shape} {verb} {move}."))
     with writing(path) as aside, av.open(str(aside), "w", format="mp4") as container:
-        stream = container.add_stream("mpeg4", FPS)
-        stream.width, stream.height, stream.bit_rate = WIDTH, HEIGHT, 200_000
+        stream = container.add_stream("libx264", FPS, options={"threads": "1"})  # which browsers play
+        stream.width, stream.height = WIDTH, HEIGHT
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
         container.mux(stream.encode())

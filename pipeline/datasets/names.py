@@ -1,10 +1,12 @@
-"""Matches the video names of annotations to files, or to the entries of a feature file."""
+"""Finds a folder's files, and matches the annotations' video names to them or to a feature file's entries."""
 
+import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
-from extractors.errors import InputError, some
+from extractors.errors import InputError, Report, fail, some
 from extractors.feature_files import ARRAY_SUFFIXES
 
 VIDEO_SUFFIXES = (
@@ -17,26 +19,51 @@ def _without(name: str, suffixes: tuple[str, ...]) -> str:
     return name.rpartition(".")[0] if name.lower().endswith(suffixes) else name
 
 
+def video_root(folder: Path) -> Path:
+    return next((own for name in ("videos", "Videos") if (own := folder / name).is_dir()), folder)
+
+
+def walk(root: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
+    """By their paths from `root`. Hidden folders are left out, and so is a store."""
+    found = {}
+    for parent, folders, names in os.walk(root, followlinks=True):
+        folder = Path(parent)
+        folders[:] = [n for n in folders if not n.startswith(".") and not (folder / n / "ledger").is_dir()]
+        prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
+        for name in names:
+            if name.lower().endswith(suffixes) and not name.startswith("._") and (folder / name).exists():
+                found[prefix + name] = folder / name
+    return found
+
+
+def bare(name: str) -> str:
+    return _without(_without(name, ARRAY_SUFFIXES), VIDEO_SUFFIXES)
+
+
 def _spellings(name: str) -> tuple[str, str, str]:
     """From strict to loose: as it is, without extensions, and without the public data sets' affixes."""
     exact = _without(unicodedata.normalize("NFC", name), ARRAY_SUFFIXES)
-    bare = _without(exact, VIDEO_SUFFIXES)
-    return exact, bare, bare.removeprefix("v_").removesuffix("-cam-002")
+    return exact, bare(exact), bare(exact).removeprefix("v_").removesuffix("-cam-002")
 
 
-def match(names: Iterable[str], candidates: Iterable[str], where: object) -> dict[str, str]:
+def match(
+    names: Iterable[str], candidates: Iterable[str], where: Callable[[str], object], report: Report = fail
+) -> dict[str, str]:
     """The candidate for each name that has one. A name without a folder may lie in any."""
     tables: list[defaultdict[str, list[str]]] = [defaultdict(list) for _ in range(6)]
     for candidate in candidates:
         for table, spelling in zip(tables, _spellings(candidate) + _spellings(candidate.rpartition("/")[2])):
             table[spelling].append(candidate)
     owners: dict[str, str] = {}
+    matched = {}
     for name in names:
-        found = next((table[key] for table, key in zip(tables, _spellings(name) * 2) if key in table), [])
+        keys = [*zip(tables, _spellings(name) * 2), *zip(tables, _spellings(name.removeprefix("videos/")))]
+        found = sorted(next((table[key] for table, key in keys if key in table), []))
         if len(found) > 1:
-            raise InputError(f"{where}: {name!r} could be any of {some(sorted(found))}. Give its full name")
-        if found and owners.setdefault(found[0], name) != name:
-            raise InputError(
-                f"{where}: {owners[found[0]]!r} and {name!r} both name {found[0]}. Use one spelling"
-            )
-    return {name: candidate for candidate, name in owners.items()}
+            report(InputError(f"{where(name)}: {name!r} could be any of {some(found)}. Give its full name"))
+        elif found and owners.setdefault(found[0], name) != name:
+            problem = f"{owners[found[0]]!r} and {name!r} both name {found[0]}. Use one spelling"
+            report(InputError(f"{where(name)}: {problem}"))
+        if found:
+            matched[name] = found[0]
+    return matched

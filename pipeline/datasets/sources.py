@@ -1,15 +1,14 @@
 """Where each video's pixels or ready features are, or what they were before they were deleted."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from extractors.errors import InputError, some
+from extractors.errors import InputError, Report, fail, some
 from extractors.feature_files import ARRAY_SUFFIXES, HDF5_SUFFIXES, list_entries
 from pipeline.datasets.dataset import Dataset
-from pipeline.datasets.names import VIDEO_SUFFIXES, match
+from pipeline.datasets.names import VIDEO_SUFFIXES, match, video_root, walk
 from pipeline.ledger import Ledger
 from pipeline.store import key_of
 
@@ -29,10 +28,12 @@ class Sources:
     unused: int  # files or entries that no annotation names
 
 
-def find_sources(dataset: Dataset, kind: str, ledger: Ledger) -> Sources:
-    """`kind` may also be auto."""
+def find_sources(dataset: Dataset, kind: str, ledger: Ledger, report: Report | None = None) -> Sources:
+    """`kind` may also be auto. Given a `report`, it is told of each video that is left out."""
     kinds = KINDS if kind == "auto" else (kind,)
     listed = {k: found for k in kinds if (found := _list(dataset.folder, k))}
+    if len(listed) > 1 and video_root(dataset.folder) == dataset.folder:
+        del listed["videos"]  # a stray one
     if len(listed) > 1:
         raise InputError(
             f"{dataset.folder}: has both videos and features. Choose with --source videos or features"
@@ -41,45 +42,37 @@ def find_sources(dataset: Dataset, kind: str, ledger: Ledger) -> Sources:
     if not kind:
         raise InputError(f"{dataset.folder}: has no {' or '.join(kinds)}. {_advice(dataset, kinds)}")
     found = listed.get(kind, {})
-    matched = match(dataset.videos, found, dataset.folder) if dataset.sentences else {n: n for n in found}
+    names = dataset.videos or list(found)
+    matched = match(names, found, dataset.places.get, report or fail)
     digests = ledger.digests([found[name][0] for name in matched.values()])
     sources = {video: Source(*found[name], digests[found[name][0]]) for video, name in matched.items()}
     if gone := [video for video in dataset.videos if video not in sources]:
         known = _recall(dataset, kind, ledger, sources)
-        if unknown := [video for video in gone if video not in known]:
+        unknown = [video for video in gone if video not in known]
+        if unknown and not report:
             raise InputError(
                 f"{dataset.folder}: {len(unknown):,} of the {len(dataset.videos):,} annotated videos are not "
                 f"among its {kind}: {some(unknown)}. {_advice(dataset, (kind,))}"
             )
-        sources |= {video: Source(None, *known[video]) for video in gone}
+        for video in unknown:
+            (report or fail)(InputError(f"{dataset.places[video]}: {video} is not among the folder's {kind}"))
+        sources |= {video: Source(None, *known[video]) for video in gone if video in known}
     if dataset.sentences:
         _remember(dataset, kind, sources, ledger)
-    return Sources(kind, dict(sorted(sources.items())), len(found) - len(matched))
+    return Sources(kind, dict(sorted(sources.items())), len(found) - len(set(matched.values())))
 
 
 def _list(folder: Path, kind: str) -> dict[str, tuple[Path, str]]:
     """By the name that annotations are matched to: the file, and the entry within it."""
     if kind == "videos":
-        return _walk(folder / "videos", VIDEO_SUFFIXES)
-    arrays = _walk(folder / "features", ARRAY_SUFFIXES)
+        return {name: (path, "") for name, path in walk(video_root(folder), VIDEO_SUFFIXES).items()}
+    arrays = {name: (path, "") for name, path in walk(folder / "features", ARRAY_SUFFIXES).items()}
     beside = [*folder.glob("[!.]*"), *folder.glob("features/[!.]*")]
     files = sorted(path for path in beside if path.suffix.lower() in HDF5_SUFFIXES)
     if len(files) + bool(arrays) > 1:
         names = [path.name for path in files] + ["features/"] * bool(arrays)
         raise InputError(f"{folder}: has several sets of features ({some(names)}). Keep one of them in it")
     return {entry: (files[0], entry) for entry in list_entries(files[0])} if files else arrays
-
-
-def _walk(root: Path, suffixes: tuple[str, ...]) -> dict[str, tuple[Path, str]]:
-    found = {}
-    for parent, folders, names in os.walk(root, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        folder = Path(parent)
-        prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
-        for name in names:
-            if name.lower().endswith(suffixes) and not name.startswith("._") and (folder / name).exists():
-                found[prefix + name] = (folder / name, "")
-    return found
 
 
 def _marks(dataset: Dataset) -> list[str]:

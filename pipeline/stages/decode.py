@@ -1,13 +1,14 @@
 """DecodeVideos: each video's timeline and, on request, its resized frames."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 
 from extractors.config import DecodeConfig
-from extractors.errors import InputError
+from extractors.errors import InputError, fail_together
+from extractors.extractor import stream_frames
 from extractors.geometry import Geometry
 from extractors.progress import progress_bar, tell
 from extractors.timeline import Timeline
@@ -23,14 +24,14 @@ def decode_videos(plan: Plan) -> None:
     if plan.sources.unused:
         tell(f"Leaving out {plan.sources.unused:,} videos that no annotation names.")
     for shelf in outputs(plan):
-        write = _write_timeline if shelf is plan.timelines else _write_frames
+        write = write_timeline if shelf is plan.timelines else _write_frames
         fill(plan, shelf, f"Decode {shelf.recipe['stage']}", write)
         with shelf.write_index():
             pass
 
 
 def fill(plan: Plan, shelf: Shelf, title: str, write: Callable[[Plan, str], None]) -> None:
-    """Call `write` for each video that the shelf lacks."""
+    """Call `write` for each video that the shelf lacks. The good ones are finished, then the bad named."""
     missing, errors = shelf.missing(), []
     with progress_bar(title, len(missing), "video") as bar:
         for video in missing:
@@ -39,15 +40,7 @@ def fill(plan: Plan, shelf: Shelf, title: str, write: Callable[[Plan, str], None
             except InputError as error:
                 errors.append(error)
             bar.update()
-    fail_together(errors)
-
-
-def fail_together(errors: Sequence[InputError]) -> None:
-    """Stages finish the good videos first, then name every bad one."""
-    if len(errors) > 1:
-        raise InputError("\n  ".join([f"{len(errors):,} videos failed:", *dict.fromkeys(map(str, errors))]))
-    if errors:
-        raise errors[0]
+    fail_together(errors, "videos failed")
 
 
 def video_file(plan: Plan, video: str) -> Path:
@@ -64,16 +57,10 @@ def read_timeline(artifact: Artifact) -> Timeline:
         return Timeline(file["times"][()], *(file.attrs[field.name] for field in fields(Timeline)[1:]))
 
 
-def stream_frames(
+def video_frames(
     plan: Plan, video: str, timeline: Timeline, geometry: Geometry, positions: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """From the video itself. `positions` count among the frames that `--fps` samples."""
-    config = plan.config(DecodeConfig)
-    if config.decoder == "decord":
-        from extractors.decord_decoding import read_frames
-    else:
-        from extractors.decoding import read_frames
-    return read_frames(video_file(plan, video), timeline, timeline.sample(config.fps)[0][positions], geometry)
+    return stream_frames(video_file(plan, video), timeline, plan.config(DecodeConfig), geometry, positions)
 
 
 def stored_frames(artifact: Artifact, positions: np.ndarray) -> Iterator[np.ndarray]:
@@ -82,7 +69,7 @@ def stored_frames(artifact: Artifact, positions: np.ndarray) -> Iterator[np.ndar
         yield from (frames[position] for position in positions)
 
 
-def _write_timeline(plan: Plan, video: str) -> None:
+def write_timeline(plan: Plan, video: str) -> None:
     from extractors.decoding import probe
 
     timeline = probe(video_file(plan, video))
@@ -98,6 +85,6 @@ def _write_frames(plan: Plan, video: str) -> None:
         file["times"] = times
         frames = file.create_dataset("frames", (len(times), geometry.crop, geometry.crop, 3), np.uint8)
         for position, frame in enumerate(
-            stream_frames(plan, video, timeline, geometry, np.arange(len(times)))
+            video_frames(plan, video, timeline, geometry, np.arange(len(times)))
         ):
             frames[position] = frame

@@ -8,19 +8,21 @@ import numpy as np
 
 from extractors.atomic import write_text
 from extractors.config import DeviceConfig
-from extractors.errors import blaming
 from extractors.progress import progress_bar
 from grounding.baselines import blind_prior, equal_split
 from grounding.metrics import ScoreConfig, auc, fifths, iou
 from grounding.paragraph import Paragraph, true_spans
 from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.datasets.dataset import describe_order
+from pipeline.datasets.spans import check_spans
 from pipeline.plan import Plan
 from pipeline.predictions import format_predictions
+from pipeline.report import format_report
 from pipeline.results import format_result, score_paragraphs
+from pipeline.stages import bundle
 from pipeline.stages.feature_io import FeatureIndex
 from pipeline.stages.text import Tokens, read_tokens
-from pipeline.stages.train import check_spans, prepare, weights_path
+from pipeline.stages.train import prepare, weights_path
 from pipeline.store import Artifact
 
 if TYPE_CHECKING:
@@ -28,16 +30,15 @@ if TYPE_CHECKING:
 
 
 def outputs(plan: Plan) -> list[Path]:
-    return [
-        plan.evaluation.path.with_name(name) for name in ("evaluation.h5", "metrics.json", "predictions.csv")
-    ]
+    names = ("evaluation.h5", "metrics.json", "predictions.csv", "report.html")
+    return [*map(plan.evaluation.path.with_name, names), *bundle.outputs(plan)]
 
 
 def evaluate_model(plan: Plan) -> None:
     split, dataset = plan.config(SplitConfig).split, plan.dataset
     paragraphs, train = plan.paragraphs(split), plan.paragraphs("train")
     index, tokens = FeatureIndex.read(plan.projected), read_tokens(plan.tokens)
-    check_spans(plan, index.durations)
+    check_spans(plan.dataset, index.durations)
     found, controls, measures = _predict(plan, paragraphs, index, tokens)
     spans = found.spans
     baselines = {
@@ -46,6 +47,12 @@ def evaluate_model(plan: Plan) -> None:
     }
     with plan.model.read() as file:
         training = json.loads(file.attrs["summary"]) | _training_spans(train, index)
+        curves = {
+            name: file[name][()].tolist()
+            for name in ("val_miou", *(f"loss/{n}" for n in file["loss"]))
+            if name in file
+        }
+        trained_on = list(dict.fromkeys([*json.loads(file.attrs["caveats"]), *dataset.caveats]))
     unknown = np.concatenate([tokens.unknown[tokens.rows[s]] for p in paragraphs for s in p.sentences])
     result = {
         "method": plan.method,
@@ -69,7 +76,12 @@ def evaluate_model(plan: Plan) -> None:
         "settings": plan.model.recipe["settings"],
         "features": {**plan.features.recipe, "width": index.width},
     }
-    _, metrics, predictions = outputs(plan)
+    _, metrics, predictions, page, *_ = outputs(plan)
+    bundle.write_bundle(plan, trained_on)
+    files = {
+        video: source.path for video, source in plan.sources.by_video.items() if plan.sources.kind == "videos"
+    }
+    write_text(page, format_report(result, curves, paragraphs, index.durations, found, files, page.parent))
     write_text(
         predictions, format_predictions(paragraphs, index.durations, spans, found.confidence, found.absent)
     )
@@ -92,17 +104,14 @@ def _predict(
     plan: Plan, paragraphs: list[Paragraph], index: FeatureIndex, tokens: Tokens
 ) -> "tuple[Predictions, dict[str, np.ndarray], dict[str, Any]]":
     """The answers, those under each control, and the measures that need the model itself."""
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
     from extractors.devices import pick_device
+    from grounding.checkpoint import load_weights
     from grounding.consistency import joined_pairs, semantic_consistency
     from grounding.controls import some_wrong_words, wrong_video, wrong_words
     from grounding.predict import condensed, predict
 
     method, corpus = prepare(plan, index, tokens)
-    with blaming(weights_path(plan), "is damaged; delete it to train again", SafetensorError):
-        method.load_state_dict(load_file(weights_path(plan)))
+    load_weights(method, weights_path(plan), "is damaged; delete it to train again")
     method.to(pick_device(plan.config(DeviceConfig).device))
     corpus = condensed(corpus, method)
     alone = len({p.video for p in paragraphs}) == 1

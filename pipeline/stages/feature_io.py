@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from extractors.errors import InputError
+from extractors.feature_files import stored_clips
 from extractors.features import ClipFeatures
 from extractors.progress import tell
 from pipeline.store import Artifact, Shelf
@@ -23,7 +24,7 @@ def write_features(artifact: Artifact, clips: ClipFeatures, caveat: str, **attri
 
 def read_features(artifact: Artifact) -> ClipFeatures:
     with artifact.read() as file:
-        return ClipFeatures(file["values"][()], file["times"][()], float(file.attrs["duration"]))
+        return stored_clips(file)
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,18 @@ import numpy as np
 
 from extractors.backbones import find_backbone
 from extractors.config import BackboneConfig, DecodeConfig, DeviceConfig, ExtractConfig, ImportConfig
-from extractors.errors import InputError
+from extractors.errors import InputError, fail_together
 from extractors.feature_files import read_rows
 from extractors.features import ClipFeatures
 from extractors.progress import progress_bar, tell
 from extractors.settings import flag
-from extractors.timeline import Timeline, plan_clips
 from pipeline.plan import Plan
 from pipeline.stages.decode import (
-    fail_together,
     fill,
     read_timeline,
     stored_frames,
-    stream_frames,
     video_file,
+    video_frames,
 )
 from pipeline.stages.feature_io import RANDOM_WEIGHTS, SIMULATED, index_features, write_features
 
@@ -42,24 +40,19 @@ def _extract(plan: Plan, videos: list[str]) -> None:
     from extractors.devices import pick_device, pick_dtype
     from extractors.engine import Job, extract
 
-    config, fps = plan.config(ExtractConfig), plan.config(DecodeConfig).fps
-    device = pick_device(plan.config(DeviceConfig).device)
-    dtype = pick_dtype(config.precision, device)
-    name = plan.config(BackboneConfig).backbone
-    network, file = find_backbone(name).load(), plan.weights_file()
-    from_hub = file is None and plan.weights == "default"
-    backbone = network.pretrained(name, config) if from_hub else network.build(name, config, file)
-    backbone.place(device, dtype)
+    extractor, file, device = (
+        plan.extractor,
+        plan.weights_file(),
+        pick_device(plan.config(DeviceConfig).device),
+    )
+    backbone, dtype = extractor.load(file, device), pick_dtype(extractor.config.precision, device)
     kept = plan.frames_of(backbone.geometry)
 
     def job(video: str) -> Job:
-        timeline: Timeline = read_timeline(plan.timelines[video])
-        clips = plan_clips(timeline.sample(fps)[1], timeline.duration, config.clip_length, config.stride)
+        timeline = read_timeline(plan.timelines[video])
         if kept[video].exists():
-            return Job(video, *clips, timeline.duration, partial(stored_frames, kept[video]))
-        return Job(
-            video, *clips, timeline.duration, partial(stream_frames, plan, video, timeline, backbone.geometry)
-        )
+            return extractor.job(video, timeline, partial(stored_frames, kept[video]))
+        return extractor.job(video, timeline, partial(video_frames, plan, video, timeline, backbone.geometry))
 
     precision, errors = str(dtype).removeprefix("torch."), []
     caveat = RANDOM_WEIGHTS if plan.weights == "random" else ""
@@ -69,12 +62,14 @@ def _extract(plan: Plan, videos: list[str]) -> None:
             if isinstance(clips, InputError):
                 errors.append(clips)
             elif not np.isfinite(clips.values).all():
-                raise InputError(f"{file or name}: these weights give NaN features for {done.name}")
+                raise InputError(
+                    f"{file or extractor.backbone}: these weights give NaN features for {done.name}"
+                )
             else:
                 write_features(
                     plan.features[done.name], clips, caveat, precision=precision, device=device.type
                 )
-    fail_together(errors)
+    fail_together(errors, "videos failed")
 
 
 def import_features(plan: Plan) -> None:
@@ -82,18 +77,16 @@ def import_features(plan: Plan) -> None:
     index_features(plan.features)
 
 
-def _import(plan: Plan, video: str) -> None:
+def read_ready(plan: Plan, video: str) -> tuple[ClipFeatures, str]:
+    """And their caveat."""
     rate, path = plan.config(ImportConfig).feature_rate, video_file(plan, video)
     rows, simulated = read_rows(path, plan.sources.by_video[video].entry)
-    duration = plan.dataset.stated_durations.get(video) or len(rows) / rate
-    if rate and abs(len(rows) / rate - duration) > max(0.2 * duration, 4 / rate):
-        raise InputError(
-            f"{path}: {len(rows)} rows at --feature-rate {rate:g} last {len(rows) / rate:.1f} s, "
-            f"but {video} lasts {duration:.1f} s"
-        )
-    write_features(
-        plan.features[video], ClipFeatures.evenly(rows, duration, rate), SIMULATED if simulated else ""
-    )
+    clips = ClipFeatures.timed(rows, plan.dataset.stated_durations.get(video), rate, f"{path}: {video}")
+    return clips, SIMULATED if simulated else ""
+
+
+def _import(plan: Plan, video: str) -> None:
+    write_features(plan.features[video], *read_ready(plan, video))
 
 
 def tell_sources(plan: Plan) -> None:

@@ -1,12 +1,12 @@
 """FitPCA and ProjectFeatures."""
 
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
 from extractors.config import PCAConfig
-from extractors.pca import PCA, worthwhile
+from extractors.pca import PCA, read_pca, worthwhile
 from extractors.progress import progress_bar
 from pipeline.plan import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features, write_features
@@ -34,8 +34,8 @@ def _training_rows(plan: Plan) -> Iterator[np.ndarray]:
 
 def project_features(plan: Plan) -> None:
     index, shelf = FeatureIndex.read(plan.features), plan.projected
-    with plan.pca.read() as file:
-        pca = None if file.attrs["skipped"] else PCA(*(file[field.name][()] for field in fields(PCA)))
+    with plan.pca.read():  # for its checks
+        pca = read_pca(plan.pca.path)
     if pca:
         missing = shelf.missing()
         with progress_bar("Project", len(missing), "video") as bar:

@@ -8,8 +8,15 @@ import numpy as np
 
 from extractors.config import TextConfig
 from extractors.errors import InputError
-from extractors.tokens import tokenize
-from extractors.vectors import GENSIM_NAMES, download_vectors, keyed_vectors, look_up, read_vectors
+from extractors.tokens import is_word, tokenize
+from extractors.vectors import (
+    GENSIM_NAMES,
+    download_vectors,
+    look_up,
+    map_vectors,
+    read_vectors,
+    store_vectors,
+)
 from pipeline.plan import Plan
 from pipeline.store import Artifact
 
@@ -19,26 +26,26 @@ class Tokens:
     rows: dict[str, np.ndarray]  # by sentence, into the arrays below
     vectors: np.ndarray  # [V, E]
     unknown: np.ndarray  # [V]: a word, not punctuation, that has no vector
+    vocabulary: np.ndarray  # [V]
 
 
 def tokenize_paragraphs(plan: Plan) -> None:
     keyed, vocabulary = _word_vectors(plan), dict[str, int]()
     rows = [[vocabulary.setdefault(token, len(vocabulary)) for token in tokenize(s)] for s in plan.sentences]
     vectors, known = look_up(keyed, list(vocabulary))
-    is_word = np.array([any(map(str.isalnum, token)) for token in vocabulary])
-    if not (known & is_word).any():
+    wordy = np.array([is_word(token) for token in vocabulary])
+    if not (known & wordy).any():
         raise InputError(f"{plan.config(TextConfig).glove}: has none of the words of {plan.dataset.folder}")
     with plan.tokens.write() as file:
         file.update(sentences=plan.sentences, lengths=[len(row) for row in rows], tokens=np.concatenate(rows))
-        file.update(vocabulary=list(vocabulary), vectors=vectors, unknown=is_word & ~known)
+        file.update(vocabulary=list(vocabulary), vectors=vectors, unknown=wordy & ~known)
 
 
 def read_tokens(artifact: Artifact) -> Tokens:
     with artifact.read() as file:
         rows = np.split(file["tokens"][()], np.cumsum(file["lengths"][:-1]))
-        return Tokens(
-            dict(zip(file["sentences"].asstr()[()], rows)), file["vectors"][()], file["unknown"][()]
-        )
+        sentences, vocabulary = (file[name].asstr()[()] for name in ("sentences", "vocabulary"))
+        return Tokens(dict(zip(sentences, rows)), file["vectors"][()], file["unknown"][()], vocabulary)
 
 
 def _word_vectors(plan: Plan) -> Any:
@@ -49,11 +56,6 @@ def _word_vectors(plan: Plan) -> Any:
             download_vectors(glove) if glove in GENSIM_NAMES else Path(glove).expanduser()
         )
         with artifact.write() as file:
-            file["vectors"] = vectors
-            file["words"] = np.frombuffer(
-                "\n".join(words).encode(), np.uint8
-            )  # far quicker than HDF5's strings
-    with artifact.read() as file:
-        table = file["vectors"]
-        mapped = np.memmap(artifact.path, table.dtype, "r", table.id.get_offset(), table.shape)
-        return keyed_vectors(file["words"][()].tobytes().decode().split("\n"), mapped)
+            store_vectors(file, words, vectors)
+    with artifact.read():  # for its checks
+        return map_vectors(artifact.path)

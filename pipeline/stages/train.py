@@ -1,14 +1,13 @@
 """Train<Method>."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from extractors.config import DeviceConfig
-from extractors.errors import InputError
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
+from pipeline.datasets.spans import check_spans
 from pipeline.plan import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.text import Tokens, read_tokens
@@ -16,8 +15,6 @@ from pipeline.stages.text import Tokens, read_tokens
 if TYPE_CHECKING:
     from grounding.corpus import Corpus
     from grounding.methods.base import Method
-
-MOST_EMPTY = 0.05  # of a split's spans; published data sets have up to 0.1%
 
 
 def weights_path(plan: Plan) -> Path:
@@ -40,22 +37,6 @@ def prepare(plan: Plan, index: FeatureIndex, tokens: Tokens) -> "tuple[Method, C
     return method, Corpus(lambda video: read_features(shelf[video]), tokens.rows, tokens.vectors)
 
 
-def check_spans(plan: Plan, durations: Mapping[str, float]) -> None:
-    """A few spans with none of the video in them are slips. Many mean that the times are not seconds."""
-    for split, sentences in plan.dataset.sentences.items():
-        spans = [(sentence.video, *sentence.span) for sentence in sentences if sentence.span]
-        empty = [
-            f"{start:g} to {end:g} in {video}, which lasts {durations[video]:.1f} s"
-            for video, start, end in spans
-            if max(start, 0) >= min(end, durations[video])
-        ]
-        if len(empty) > max(1, MOST_EMPTY * len(spans)):
-            raise InputError(
-                f"{plan.dataset.folder}: {len(empty):,} of the {len(spans):,} {split} spans are reversed or "
-                f"outside their video, such as {empty[0]}. A start and an end must be seconds"
-            )
-
-
 def train_model(plan: Plan) -> None:
     from safetensors.torch import save
 
@@ -64,7 +45,7 @@ def train_model(plan: Plan) -> None:
     from grounding.trainer import Trainer
 
     index, folder = FeatureIndex.read(plan.projected), plan.model.path.parent
-    check_spans(plan, index.durations)
+    check_spans(plan.dataset, index.durations)
     method, corpus = prepare(plan, index, read_tokens(plan.tokens))
     train = [p.clipped(index.durations[p.video]) for p in plan.paragraphs("train")]
     device = pick_device(plan.config(DeviceConfig).device)

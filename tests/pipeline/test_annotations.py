@@ -4,16 +4,21 @@ import pytest
 
 from extractors.errors import InputError
 from pipeline.config import DataConfig
-from pipeline.datasets.annotations import Sentence, read_csv, read_json
+from pipeline.datasets.annotations import read_annotations
 from pipeline.datasets.dataset import group, hold_out
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.names import match
+from pipeline.datasets.sentences import Sentence
 
 HEADER = "video,split,start,end,sentence\n"
 CLEAN = [
     Sentence("a.mp4", "Café, then tea.", (61.5, 70.0), None, "train"),
     Sentence("a.mp4", "Untimed", None, None, "train"),
 ]
+
+
+def read(path):
+    return [sentence._replace(place="") for sentence in read_annotations(path)]
 
 
 def folder_with(tmp_path, **files):
@@ -37,7 +42,7 @@ def folder_with(tmp_path, **files):
 )
 def test_csv_as_people_save_it(tmp_path, text):
     folder_with(tmp_path, a_csv=text)
-    assert list(read_csv(tmp_path / "a.csv")) == CLEAN
+    assert read(tmp_path / "a.csv") == CLEAN
 
 
 @pytest.mark.parametrize(
@@ -67,7 +72,7 @@ def test_a_thousands_point_is_not_read_as_a_decimal_one(tmp_path):
 def test_other_encodings_are_refused(tmp_path):
     (tmp_path / "a.csv").write_text(HEADER + "a,train,0,1,café", encoding="cp1252")
     with pytest.raises(InputError, match=r"a\.csv: is not UTF-8"):
-        list(read_csv(tmp_path / "a.csv"))
+        read(tmp_path / "a.csv")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +86,7 @@ def test_other_encodings_are_refused(tmp_path):
 )
 def test_json_layouts(tmp_path, content):
     folder_with(tmp_path, a_json=json.dumps(content))
-    assert list(read_json(tmp_path / "a.json")) == [Sentence("a", "x", (1, 2), 10)]
+    assert read(tmp_path / "a.json") == [Sentence("a", "x", (1, 2), 10)]
 
 
 @pytest.mark.parametrize(
@@ -93,6 +98,9 @@ def test_json_layouts(tmp_path, content):
         ('{"a": {"sentences": ["x", "y"], "timestamps": [[0, 1]]}}', "2 sentences but 1"),
         ('{"a": {"sentences": ["x"], "timestamps": [[0, NaN]]}}', "not a time"),
         ('{"a": {"sentences": ["x"], "timestamps": [[0, 9]], "fps": 3}}', "frames or seconds"),
+        ('[{"video": "a", "begins": 1, "ends": 2, "sentence": "x"}]', "expected the keys"),
+        ('[{"vid": "a", "query": "x", "relevant_windows": [[0, 1], [2, 3]]}]', "2 windows"),
+        ('{"a": {"sentences": ["x"], "timestamps": [[141, 354]], "duration": 7346.0}}', "frames or seconds"),
         ('{"a": {"sentences": [], "timestamps": [], "fps": 3, "num_frames": 9, "duration": 3}}', "frames or"),
     ],
 )
@@ -140,8 +148,8 @@ def test_leaks_and_rival_files_are_refused(tmp_path):
 def test_names_find_their_files():
     files = ["s13-d21-cam-002.avi", "abc.mkv", "day 1/talk.v2.MP4", "x.mp4", "x.avi", "cafe\u0301.npy"]
     names = ["s13-d21.avi", "v_abc", "talk.v2", "x.avi", "caf\u00e9.mp4", "absent"]
-    assert match(names, files, "") == dict(zip(names, [*files[:3], *files[4:]]))
+    assert match(names, files, str) == dict(zip(names, [*files[:3], *files[4:]]))
     with pytest.raises(InputError, match=r"'x' could be any of x.avi, x.mp4"):
-        match(["x"], files, "")
+        match(["x"], files, str)
     with pytest.raises(InputError, match="both name"):
-        match(["abc", "abc.mkv"], files, "")
+        match(["abc", "abc.mkv"], files, str)

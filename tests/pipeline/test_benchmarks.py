@@ -6,12 +6,12 @@ import shutil
 import numpy as np
 import pytest
 
+from extractors.download import download
 from extractors.errors import InputError
 from grounding import metrics
 from grounding.baselines import blind_prior, equal_split
 from grounding.metrics import ScoreConfig
 from pipeline.datasets import benchmarks
-from pipeline.download import download
 from pipeline.plan import Plan
 from pipeline.results import score_paragraphs
 

@@ -1,0 +1,245 @@
+"""A trained model, ready for new videos and new words."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from extractors.backbones.base import Backbone
+from extractors.devices import pick_device
+from extractors.errors import InputError, blaming
+from extractors.extractor import NAMED_WEIGHTS, Extractor, default_weights, stream_frames
+from extractors.feature_files import FEATURE_SUFFIXES, checked_rows, read_rows, read_stored
+from extractors.features import ClipFeatures
+from extractors.pca import read_pca
+from extractors.progress import progress_bar
+from extractors.text_files import one_line, read_text
+from extractors.tokens import is_word, split_sentences, tokenize
+from extractors.vectors import look_up, map_vectors
+from grounding.bundle import MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
+from grounding.checkpoint import load_weights
+from grounding.corpus import Corpus
+from grounding.methods import METHODS
+from grounding.moments import Moment
+from grounding.paragraph import Paragraph
+from grounding.predict import predict
+
+Text = str | Sequence[str] | PathLike[str]
+_MEND = "is missing or damaged; copy the bundle again"
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedVideo:
+    """A video's features. Any model that was trained on the same extractor can ground on it."""
+
+    name: str
+    clips: ClipFeatures = field(repr=False)
+    recipe: dict[str, Any] = field(repr=False)
+
+    @property
+    def duration(self) -> float:
+        return self.clips.duration
+
+
+Video = str | PathLike[str] | np.ndarray | EncodedVideo
+
+
+class Grounder:
+    """`Grounder.load(path).ground("talk.mp4", "She opens the box. She reads the note.")`"""
+
+    def __init__(self, folder: Path, device: torch.device, weights: Path | None) -> None:
+        self.folder, self.device, self.manifest = folder, device, Manifest.read(folder)
+        self._weights = weights
+        if self.manifest.method not in METHODS:
+            raise InputError(f"{folder}: was trained with {self.manifest.method}, which this release lacks")
+        with blaming(folder / VECTORS, _MEND, OSError, KeyError):
+            self._vectors = map_vectors(folder / VECTORS)
+        with blaming(folder / PCA_FILE, _MEND, OSError, KeyError):
+            self._pca = read_pca(folder / PCA_FILE)
+        entry = METHODS[self.manifest.method]
+        width = len(self._pca.components) if self._pca else self.manifest.feature_width
+        with torch.random.fork_rng(devices=[]):  # leaves the caller's random numbers alone
+            self._method = entry.load()(
+                entry.config.pick(self.manifest.settings), width, self._vectors.vector_size
+            )
+        load_weights(self._method, folder / WEIGHTS, _MEND)
+        self._method.to(device)
+        self._last_file: tuple[object, EncodedVideo] | None = None
+        self._last_input: tuple[EncodedVideo, ClipFeatures] | None = None
+
+    @classmethod
+    def load(
+        cls, path: str | PathLike[str], device: str = "auto", weights: str | PathLike[str] | None = None
+    ) -> Self:
+        """From a run's folder or its `model/`. `weights` is the backbone's file, if the bundle lacks it."""
+        folder = Path(path).expanduser().absolute()
+        folder = folder / "model" if (folder / "model" / MANIFEST).exists() else folder
+        return cls(folder, pick_device(device), Path(weights).expanduser() if weights else None)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What has to be said beside this model's answers, such as that its backbone is untrained."""
+        return self.manifest.caveats
+
+    def ground(self, video: Video, text: Text, top: int = 1, unordered: bool = False) -> list[Moment]:
+        """For each sentence in turn, its `top` best moments, or as many as the method has.
+
+        `text` is a paragraph, a list of sentences, or the `Path` of a text file. With `unordered`, each
+        sentence is grounded on its own. The last video is remembered, so more queries on it are quick.
+        """
+        if top < 1:
+            raise InputError(f"--top must be at least 1, not {top}")
+        sentences = self.sentences(text)
+        clips = self._input(self.encode(video))
+        tokens = {sentence: tokenize(sentence) for sentence in sentences}
+        ends = np.cumsum([len(own) for own in tokens.values()])
+        rows = dict(zip(tokens, np.split(np.arange(ends[-1]), ends[:-1])))
+        vectors, _ = look_up(self._vectors, [token for own in tokens.values() for token in own])
+        groups = [(sentence,) for sentence in sentences] if unordered else [tuple(sentences)]
+        paragraphs = [Paragraph("", group, (None,) * len(group)) for group in groups]
+        found = predict(self._method, Corpus(lambda _: clips, rows, vectors), paragraphs)
+        return [
+            Moment(
+                index,
+                sentence,
+                rank + 1,
+                span[0],
+                span[1],
+                None if found.confidence is None else float(found.confidence[index, rank]),
+                None if found.absent is None else float(found.absent[index]),
+            )
+            for index, (sentence, ranked) in enumerate(zip(sentences, found.spans[:, :top].tolist()))
+            for rank, span in enumerate(ranked)
+            if span not in ranked[:rank]  # a short video has few spans, and the last one repeats
+        ]
+
+    def sentences(self, text: Text) -> list[str]:
+        """As they will be grounded. Raises if there is none, or if one has no word that has a vector."""
+        where = f"{text}: " if isinstance(text, PathLike) else ""
+        if isinstance(text, PathLike):
+            text = read_text(Path(text))
+        sentences = split_sentences(text) if isinstance(text, str) else [one_line(own) for own in text]
+        if not any(sentences):
+            raise InputError(f"{where}the text is empty")
+        for number, sentence in enumerate(sentences, 1):
+            if not look_up(self._vectors, list(filter(is_word, tokenize(sentence))))[1].any():
+                raise InputError(
+                    f"{where}sentence {number} has no word that the model knows: {sentence[:200]!r}"
+                )
+        return sentences
+
+    def encode(
+        self, video: Video, duration: float | None = None, rate: float | None = None, entry: str = ""
+    ) -> EncodedVideo:
+        """From a video file, a feature file of a store, or ready features: [T, D], .npy, .npz or HDF5.
+
+        Ready features need their `duration` in seconds or their `rate` in rows a second, unless the model was
+        trained with a rate. `entry` names the video within an HDF5 file.
+        """
+        if isinstance(video, EncodedVideo):
+            return video
+        if isinstance(video, np.ndarray):
+            return self._ready("The array", checked_rows(video, "The array"), duration, rate)
+        path = Path(video).expanduser()
+        if not path.is_file():
+            raise InputError(f"{path}: no such file")
+        status = path.stat()
+        identity = (
+            path.resolve(),
+            status.st_size,
+            status.st_mtime_ns,
+            status.st_ctime_ns,
+            duration,
+            rate,
+            entry,
+        )
+        if not (last := self._last_file) or last[0] != identity:
+            if path.suffix.lower() not in FEATURE_SUFFIXES:
+                encoded = EncodedVideo(str(path), self._extract(path), self.manifest.features)
+            elif stored := read_stored(path):
+                encoded = EncodedVideo(str(path), *stored)
+            else:
+                encoded = self._ready(str(path), read_rows(path, entry)[0], duration, rate)
+            last = self._last_file = identity, encoded
+        self._input(last[1])
+        return last[1]
+
+    def require_extractor(self) -> Extractor:
+        if extractor := self.manifest.extractor:
+            return extractor
+        raise InputError(
+            f"{self.folder}: this model was trained on ready features, so it needs features, not a video: "
+            f"[clips, {self.manifest.feature_width}] from the same extractor, as .npy, .npz or HDF5"
+        )
+
+    def _ready(self, name: str, rows: np.ndarray, duration: float | None, rate: float | None) -> EncodedVideo:
+        if extractor := self.manifest.extractor:
+            raise InputError(
+                f"{name}: does not say which extractor made it, and this model needs its own "
+                f"{extractor.backbone} features. Give the video, or its file in a store's features/"
+            )
+        self.manifest.check_rows(rows, name)
+        if not all(0 < value < np.inf for value in (duration, rate) if value is not None):
+            raise InputError("A duration and a feature rate must be above 0")
+        rate = rate or self.manifest.features["feature_rate"]
+        if not (rate or duration):
+            raise InputError(f"{name}: ready features carry no times. Give --duration, or --feature-rate")
+        return EncodedVideo(name, ClipFeatures.timed(rows, duration, rate or 0, name), self.manifest.features)
+
+    def _input(self, video: EncodedVideo) -> ClipFeatures:
+        """As the method takes it."""
+        if not (last := self._last_input) or last[0] is not video:
+            self.manifest.check_recipe(video.recipe, video.name)
+            self.manifest.check_rows(video.clips.values, video.name)
+            clips = (
+                replace(video.clips, values=self._pca.project(video.clips.values))
+                if self._pca
+                else video.clips
+            )
+            last = self._last_input = video, self._method.condense(clips)
+        return last[1]
+
+    def _extract(self, path: Path) -> ClipFeatures:
+        extractor = self.require_extractor()
+        from extractors.decoding import probe
+        from extractors.engine import extract
+
+        timeline = probe(path)
+        read = partial(stream_frames, path, timeline, extractor.decode, self._backbone.geometry)
+        job = extractor.job(path.name, timeline, read)
+        with progress_bar("Encode", len(job.times), "clip", delay=2) as bar:
+            ((_, clips),) = extract(self._backbone, [job], self.device, bar.update)
+        if isinstance(clips, InputError):
+            raise clips
+        return clips
+
+    @cached_property
+    def _backbone(self) -> Backbone:
+        extractor, bundled = self.require_extractor(), self.manifest.backbone_file
+        file = None
+        if extractor.weights not in NAMED_WEIGHTS:
+            file = self._weights or self.folder / (bundled or "backbone")
+            if not file.is_file():
+                raise InputError(
+                    f"{file}: is missing. Give the {extractor.backbone} checkpoint with --weights"
+                )
+            if _digest(file) != extractor.weights:
+                raise InputError(f"{file}: these are not the backbone weights that the model was trained on")
+        elif self._weights:
+            raise InputError(
+                f"{self.folder}: uses its backbone's {extractor.weights} weights, so it takes no --weights"
+            )
+        elif extractor.weights == "default":
+            file = default_weights(extractor.backbone, _digest)
+        return extractor.load(file, self.device)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,49 @@
+"""Runs a task from Python."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import luigi
+
+from extractors.errors import InputError, unknown
+from tasks.base import Job
+
+
+def run(task: str, **settings: object) -> dict[str, Any]:
+    """Run a task, and whatever it needs, in this process: `run("EvaluateSpanChain", dataset="./my-videos")`.
+
+    Returns its `path`, with an evaluation's metrics or an experiment's `table`. Raises `InputError` for bad
+    input, and any other failure as itself.
+    """
+    known: Mapping[str, type[Job[Any]]] = {
+        kind.__name__: kind for kind in Job.registered if hasattr(kind, "build") and kind.__name__[0] != "_"
+    }
+    if task not in known:
+        raise unknown("There is no task", task, sorted(known))
+    names = known[task].get_param_names(True)
+    for name in settings.keys() - set(names):
+        raise unknown(f"{task} has no setting", name, sorted(names))
+    root, failures = known[task](**settings), list[BaseException]()
+
+    def hold_back(record: logging.LogRecord) -> bool:
+        return record.levelno < logging.WARNING
+
+    def note(_: object, error: BaseException) -> None:
+        failures.append(error)
+
+    events, logger = (luigi.Event.FAILURE, luigi.Event.BROKEN_TASK), logging.getLogger("luigi-interface")
+    for event in events:
+        Job.event_handler(event)(note)
+    logger.addFilter(hold_back)  # the caller gets the exception instead
+    try:
+        outcome = luigi.build([root], detailed_summary=True, workers=1)
+    finally:
+        logger.removeFilter(hold_back)
+        for event in events:
+            Job.remove_event_handler(event, note)
+    if failures:
+        raise failures[0]
+    if outcome.status != luigi.LuigiStatusCode.SUCCESS:
+        raise InputError(f"{task} did not finish:{outcome.summary_text}")
+    return root.result()

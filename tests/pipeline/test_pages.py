@@ -1,0 +1,149 @@
+"""The report and the served page, in headless Chromium."""
+
+import csv
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import requests
+
+from grounding.paragraph import Paragraph
+from grounding.predict import HEAT_BINS, Predictions
+from pipeline.report import format_report
+from pipeline.results import read_metrics
+from tests.helpers import HOSTILE, write_video
+
+PLAYED = """([start, end]) => {
+    const video = document.querySelector("video"), near = (a, b) => Math.abs(a - b) < 0.4;
+    const ran = video.paused && video.videoWidth > 0 && video.played.length;
+    return ran && near(video.played.start(0), start) && near(video.currentTime, end);
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if the page raises, runs a sentence, or asks for anything from another host."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", faults.append)
+    page.route(
+        lambda url: url.startswith("http") and not url.startswith("http://127.0.0.1:"),
+        lambda route: (faults.append(route.request.url), route.abort()),
+    )
+    yield page
+    assert not faults and page.evaluate("window.hacked") is None
+    page.close()
+
+
+def test_the_report(page, footage):
+    run = footage.runs["SpanChain"]
+    page.goto((run / "report.html").as_uri())
+    result = read_metrics(run)
+    rows = [row.split("\t") for row in page.locator("table").inner_text().splitlines() if "\t" in row]
+    assert [rows[1][0], rows[1][7]] == ["SpanChain", f"{result['miou']:.1f}"] and rows[3][0] == "Blind prior"
+    assert page.locator("#curves polyline").count() == 3
+    scores = [float(text.rpartition(" ")[2]) for text in page.locator("h3").all_inner_texts()]
+    assert scores == sorted(scores) and np.mean(scores) == pytest.approx(result["miou"], abs=0.1)
+    assert page.evaluate(
+        "document.querySelector('canvas').getContext('2d').getImageData(0, 0, 96, 1).data.includes(255)"
+    )
+
+    with (run / "predictions.csv").open(encoding="utf-8") as file:
+        own = next(row for row in csv.DictReader(file) if HOSTILE in row["sentence"])
+    page.get_by_text(HOSTILE, exact=True).click()
+    wait_until_played(page, float(own["start"]), float(own["end"]))
+    page.fill("#search", "#6")
+    assert page.locator("article").count() == 1
+
+
+def wait_until_played(page, start, end):
+    for _ in range(300):  # not wait_for_function, which the report's policy forbids
+        if page.evaluate(PLAYED, [start, end]):
+            return
+        page.wait_for_timeout(100)
+    raise AssertionError(f"{start} to {end} was not played")
+
+
+def test_a_long_report_draws_only_what_is_seen(page, footage, tmp_path):
+    paragraphs = [
+        Paragraph(f"v{n}", ("a", "b", "c", "d"), ((0, 1 + n), None, (0, 1), (0, 1))) for n in range(4250)
+    ]
+    found = Predictions(np.tile([0.0, 1], (17_000, 1, 1)), np.ones((17_000, HEAT_BINS)))
+    durations, result = {p.video: 5000 for p in paragraphs}, read_metrics(footage.runs["VPTR"])
+    text = format_report(result, {"loss/l1": [1.0]}, paragraphs, durations, found, {}, tmp_path)
+    (tmp_path / "report.html").write_text(text, encoding="utf-8")
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.locator(".row").count() <= 300 and int(page.locator("h3").first.inner_text()[1:5]) > 4000
+    page.mouse.wheel(0, 100_000)
+    page.locator(".row").nth(299).wait_for()
+    page.select_option("#order", "-1")
+    assert page.locator("h3").first.inner_text().startswith("v0")
+
+
+@pytest.fixture
+def served(footage, tmp_path):
+    pytest.importorskip("gradio")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    (tmp_path / "secret.txt").write_text("secret")
+    (tmp_path / "temp").mkdir()
+    variables = {
+        "GRADIO_ALLOWED_PATHS": str(tmp_path),
+        "TMPDIR": str(tmp_path / "temp"),
+        "no_proxy": "127.0.0.1",
+    }
+    command = [
+        Path(sys.executable).with_name("paraground"),
+        "serve",
+        footage.runs["SpanChain"],
+        "--port",
+        str(port),
+    ]
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=os.environ | variables, stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            yield next(line for line in server.stderr if line.startswith("Serving")).split()[1]
+        finally:
+            server.terminate()
+            server.communicate(timeout=60)
+    assert not list(tmp_path.glob("temp/paraground-*"))
+
+
+def test_the_served_page(page, served, footage, tmp_path):
+    assert served.startswith("http://127.0.0.1:")
+    page.goto(served)
+    ask = page.get_by_role("button", name="Find the moments")
+    ask.click()
+    page.get_by_text("Drop in a video first").wait_for()
+    with page.expect_response(lambda response: "/upload?" in response.url):
+        page.locator("input[type=file]").set_input_files(
+            write_video(tmp_path / "a <b> #1.avi", range(120), "mpeg4")
+        )
+    page.get_by_text(".avi").wait_for()
+    page.get_by_label("Paragraph").fill(f"Green\n{HOSTILE}")
+    ask.click()
+    button = page.locator(".moments button").first
+    button.click()
+    wait_until_played(page, *(float(button.get_attribute(f"data-{side}")) for side in ("start", "end")))
+    assert " ".join(page.locator(".sentence").all_inner_texts()) == f"Green {HOSTILE}"
+
+    session = requests.Session()
+    session.trust_env = False
+    assert session.get(f"{served}config").json()["analytics_enabled"] is False
+    for path in (tmp_path / "secret.txt", "secret.txt", footage.runs["SpanChain"] / "model/model.json"):
+        assert session.get(f"{served}gradio_api/file={path}").status_code == 403
