@@ -10,6 +10,8 @@ from grounding.moments import Moment
 from pipeline.experiments.table import Cell, Spread, Table
 from pipeline.tables import format_table
 
+ABSENT_ABOVE = 0.75  # the signal assumes even odds, but most sentences that people type are in the video
+
 
 @dataclass(frozen=True)
 class Found:
@@ -35,11 +37,11 @@ def clock(seconds: float) -> str:
 
 
 def remark(moment: Moment) -> str:
-    return "probably not in this video" if (moment.absent or 0) > 0.5 else ""
+    return "probably not in this video" if (moment.absent or 0) > ABSENT_ABOVE else ""
 
 
 def as_table(videos: Sequence[Found], caveats: Sequence[str]) -> str:
-    tables = list(caveats)
+    tables = ["\n".join(caveats)] if caveats else []
     for found in videos:
         numbers = ["start", "end"] + ["confidence"] * (found.moments[0].confidence is not None)
         rows: list[list[Cell]] = [

@@ -52,10 +52,10 @@ def estimate(plan: Plan, shapes: Mapping[str, Shape], word_dim: int) -> list[Cos
     title = (
         f"{'Extract' if plan.sources.kind == 'videos' else 'Import'} {len(missing):,} videos, {clips:,} clips"
     )
-    costs = [Cost(title, seconds, 4 * width * clips + FILE_BYTES * len(missing))]
+    costs = [Cost(title, seconds, 4 * width * clips + FILE_BYTES * len(missing))] if missing else []
     if worthwhile(width, dim := plan.config(PCAConfig).pca_dim):
-        width = dim
-        costs.append(Cost("Project them", None, sum(4 * dim * s.clips + FILE_BYTES for s in shapes.values())))
+        width = dim  # a new training video changes the components, and so every projection
+        costs.append(Cost("PCA", None, sum(4 * dim * s.clips + FILE_BYTES for s in shapes.values())))
     if word_dim:
         costs += _training(plan, shapes, width)
     needed, place = sum(cost.bytes for cost in costs), plan.store.root

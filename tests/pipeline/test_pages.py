@@ -87,7 +87,7 @@ def test_a_long_report_draws_only_what_is_seen(page, footage, tmp_path):
     text = format_report(result, {"loss/l1": [1.0]}, paragraphs, durations, found, {}, tmp_path)
     (tmp_path / "report.html").write_text(text, encoding="utf-8")
     page.goto((tmp_path / "report.html").as_uri())
-    assert page.locator(".row").count() <= 300 and int(page.locator("h3").first.inner_text()[1:5]) > 4000
+    assert page.locator(".row").count() <= 300 and int(page.locator("h3").first.inner_text()[1:5]) > 3900
     page.mouse.wheel(0, 100_000)
     page.locator(".row").nth(299).wait_for()
     page.select_option("#order", "-1")

@@ -1,19 +1,36 @@
 import re
 from pathlib import Path
 
+import tasks
 from extractors.settings import flag
 from grounding.methods import METHODS
-from tasks.methods import METHOD_TASKS
+from tasks.methods import EVALUATIONS
+
+
+def sections():
+    """By heading and then by flag, the values in code type."""
+    page = (Path(__file__).parents[2] / "docs/settings.md").read_text(encoding="utf-8")
+    return {
+        part.partition("\n")[0]: {
+            name: re.findall("`(.*?)`", rest) for name, rest in re.findall(r"^\| `(--.*?)` (.*)", part, re.M)
+        }
+        for part in page.split("\n## ")[1:]
+    }
 
 
 def test_the_page_lists_every_setting_with_its_defaults():
-    page = (Path(__file__).parents[2] / "docs/settings.md").read_text(encoding="utf-8")
-    rows = {name: re.findall("`(.*?)`", rest) for name, rest in re.findall(r"^\| `(--.*?)` (.*)", page, re.M)}
-    declared = set()
-    for task in METHOD_TASKS.values():
-        folder = METHODS[task.method].small_data
+    page = sections()
+    for method, task in EVALUATIONS.items():
+        entry, rows = METHODS[method], {}
+        for heading, own in page.items():
+            named = set(re.findall(r"\w+", heading)) & {*METHODS, "Compare"}
+            rows |= own if not named or method in named else {}
+        assert set(rows) == {flag(name) for name in task.get_param_names()}
         for name, param in task.get_params():
-            declared.add(flag(name))
-            expected = [value for value in (param.field.default, folder.get(name, "")) if value != ""]
-            assert [param.parse(text) for text in rows[flag(name)]] == expected, name
-    assert declared == set(rows)
+            usual = entry.training.get(name, param.field.default)
+            expected = [value for value in (usual, entry.small_data.get(name, "")) if value != ""]
+            assert [param.parse(text) for text in rows[flag(name)]] == expected, (method, name)
+    own = set(tasks.Compare.get_param_names()) - {
+        n for t in EVALUATIONS.values() for n in t.get_param_names()
+    }
+    assert set(page["Compare"]) == set(map(flag, own))
