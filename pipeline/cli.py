@@ -2,6 +2,7 @@
 
 import argparse
 import configparser
+import io
 import json
 import os
 import sys
@@ -140,6 +141,8 @@ def _runs(arguments: argparse.Namespace) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as JSON and WebVTT must be, whatever the locale
     try:
         return arguments.run(arguments) or 0
     except (InputError, OSError) as error:

@@ -158,3 +158,11 @@ def test_the_feature_cache_is_bounded(world):
     cache = FeatureCache(world.corpus.features, room=1500)
     assert [cache(p.video).duration for p in world.paragraphs] == [12] * 12
     assert 0 < sum(clips.values.nbytes for clips in cache.kept.values()) <= 1500
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_features_that_do_not_fit_train_the_same(world, name, tmp_path, monkeypatch):
+    cached = fit(world, name, tmp_path / "a")
+    monkeypatch.setattr("grounding.predict.FeatureCache", lambda read: FeatureCache(read, room=0))
+    streamed = fit(world, name, tmp_path / "b")
+    assert cached.corpus.features.kept and not streamed.corpus.features.kept and same_weights(cached, streamed)
