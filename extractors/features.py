@@ -38,6 +38,15 @@ class ClipFeatures:
     def stretched(self, duration: float) -> Self:
         return replace(self, times=self.times * (duration / self.duration), duration=duration)
 
+    def repeated(self, copies: int) -> Self:
+        """Each clip as that many shorter ones."""
+        if copies == 1:
+            return self
+        centres = self.times.mean(1)
+        outer = np.concatenate([[0], (centres[:-1] + centres[1:]) / 2, [max(self.duration, centres[-1])]])
+        edges = np.interp(np.arange(len(centres) * copies + 1) / copies, np.arange(len(outer)), outer)
+        return replace(self, values=self.values.repeat(copies, 0), times=np.stack([edges[:-1], edges[1:]], 1))
+
     def pooled(self, length: int) -> Self:
         """At most `length` clips: the means of even runs of neighbours."""
         if len(self.values) <= length:

@@ -76,4 +76,6 @@ class Manifest:
             content = json.loads(path.read_bytes())
             if content["format"] != FORMAT:
                 raise InputError(f"{path}: has format {content['format']}; this release reads {FORMAT}")
-            return cls(**{field.name: content[field.name] for field in fields(cls)})
+            manifest = cls(**{field.name: content[field.name] for field in fields(cls)})
+            _ = manifest.extractor, manifest.settings["max_sentences"]  # raise here, not at a query
+            return manifest

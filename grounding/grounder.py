@@ -101,7 +101,8 @@ class Grounder:
         ends = np.cumsum([len(own) for own in tokens.values()])
         rows = dict(zip(tokens, np.split(np.arange(ends[-1]), ends[:-1])))
         vectors, _ = look_up(self._vectors, [token for own in tokens.values() for token in own])
-        groups = [(sentence,) for sentence in sentences] if unordered else [tuple(sentences)]
+        most = 1 if unordered else self.manifest.settings["max_sentences"] or len(sentences)
+        groups = [tuple(sentences[first : first + most]) for first in range(0, len(sentences), most)]
         paragraphs = [Paragraph("", group, (None,) * len(group)) for group in groups]
         found = predict(self._method, Corpus(lambda _: clips, rows, vectors), paragraphs)
         return [
@@ -124,6 +125,8 @@ class Grounder:
         where = f"{text}: " if isinstance(text, PathLike) else ""
         if isinstance(text, PathLike):
             text = read_text(Path(text))
+        if not isinstance(text, Sequence) or not all(isinstance(own, str) for own in text):
+            raise InputError(f"The text must be a string, a list of strings or a Path, not {text!r:.80}")
         sentences = split_sentences(text) if isinstance(text, str) else [one_line(own) for own in text]
         if not any(sentences):
             raise InputError(f"{where}the text is empty")

@@ -13,7 +13,7 @@ from extractors.geometry import Geometry
 from extractors.progress import progress_bar
 from extractors.tokens import is_word
 from pipeline.config import CheckConfig
-from pipeline.datasets.spans import OVERRUN, span_fault
+from pipeline.datasets.spans import OVERRUN, check_unit, span_fault
 from pipeline.estimate import Cost, Shape, estimate, format_costs
 from pipeline.plan import Plan
 from pipeline.stages.decode import read_timeline, video_file, write_timeline
@@ -138,6 +138,8 @@ def _check_copies(plan: Plan, found: Findings) -> None:
 
 
 def _check_spans(plan: Plan, shapes: Mapping[str, Shape], found: Findings) -> None:
+    with reporting(found.report):
+        check_unit(plan.dataset, {video: shape.duration for video, shape in shapes.items()})
     for sentence in plan.dataset.everything():
         duration = shapes[sentence.video].duration if sentence.video in shapes else np.inf
         if span := sentence.span:

@@ -7,7 +7,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, fields
+from dataclasses import Field, asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from extractors import config as extraction
 from extractors.errors import InputError, blaming
 from extractors.settings import Config, described, flag
 from grounding.config import TrainConfig
+from grounding.methods import METHODS
 from grounding.metrics import ScoreConfig
 from pipeline.config import (
     SECTION,
@@ -39,6 +40,13 @@ _STAGES = (
 _MODEL = "A run's folder, or the model/ within it"
 
 
+def _add_setting(parser: argparse.ArgumentParser, field: Field[Any], about: str) -> None:
+    switch: Any = {}
+    if isinstance(field.default, bool):  # only one that a preset may turn on needs a value
+        switch = {"nargs": "?", "const": True} if field.metadata["keyed"] else {"action": "store_true"}
+    parser.add_argument(flag(field.name), default=argparse.SUPPRESS, help=about, **switch)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="paraground",
@@ -52,12 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         made = commands.add_parser(run.__name__[1:], help=about, description=about)
         made.set_defaults(run=run)
         for field in (field for config in configs for field in fields(config) if field.name != own):
-            switch: Any = {}
-            if isinstance(field.default, bool):  # only one that a preset may turn on needs a value
-                switch = (
-                    {"nargs": "?", "const": True} if field.metadata["keyed"] else {"action": "store_true"}
-                )
-            made.add_argument(flag(field.name), default=argparse.SUPPRESS, help=described(field), **switch)
+            _add_setting(made, field, described(field))
         return made
 
     ground = command(_ground, "Find when each sentence happens in a video", GroundConfig)
@@ -72,6 +75,9 @@ def _parser() -> argparse.ArgumentParser:
         *(CheckConfig, DataConfig, SourceConfig, *_STAGES, ParagraphConfig, TrainConfig),
         own="dataset",
     )
+    for field in {field.name: field for entry in METHODS.values() for field in fields(entry.config)}.values():
+        _add_setting(check, field, argparse.SUPPRESS)
+    check.epilog = "It also takes the settings of the --method."
     check.add_argument("dataset", help="A folder, demo, or the name of a published data set")
     check.add_argument("--json", action="store_true", help="Print JSON")
     score = command(_score, "Score a predictions file", ScoreConfig, DataConfig, SplitConfig, ParagraphConfig)

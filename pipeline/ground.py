@@ -1,6 +1,6 @@
 """`paraground ground`: a model's answers for a video, or for a folder of them."""
 
-import re
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -26,14 +26,14 @@ class _Input(NamedTuple):
 def ground(model: Path, source: Path, texts: Sequence[str], config: GroundConfig) -> None:
     """The good videos' answers are written before the bad ones are named."""
     grounder = Grounder.load(model, config.device, config.weights)
-    sentences = grounder.sentences(_text(texts))
+    sentences = grounder.sentences(text := _text(texts))
     inputs = _inputs(source.expanduser(), grounder, config.entry)
     if config.duration and len(inputs) > 1:
         raise InputError(
             f"{source}: holds {len(inputs):,} videos, and --duration is of one. Give --feature-rate"
         )
     places = _Places(inputs, config, source.is_dir())
-    places.check(len(sentences))
+    places.check(len(sentences), [text] if isinstance(text, Path) else [])
     results, errors = list[Found](), list[InputError]()
     for name, path, entry in inputs:
         with reporting(errors.append):
@@ -48,18 +48,18 @@ def ground(model: Path, source: Path, texts: Sequence[str], config: GroundConfig
                 spans = {places.clip(name, m.index, m.rank): (m.start, m.end) for m in moments}
                 cut(path, spans, " ".join(grounder.caveats))
     if results and not places.file_each:
-        text = FORMATS[places.format](results, grounder.caveats)
+        answer = FORMATS[places.format](results, grounder.caveats)
         if config.output:
-            write_text(Path(config.output).expanduser(), text)
+            write_text(Path(config.output).expanduser(), answer)
         else:
-            sys.stdout.write(text)
+            sys.stdout.write(answer)
     fail_together(errors, "videos failed")
 
 
 def _text(texts: Sequence[str]) -> Text:
     if len(texts) > 1:
         return texts
-    named = re.fullmatch(r"[^\n\0]{1,1000}\.(txt|md)", texts[0], re.IGNORECASE)
+    named = texts[0].lower().endswith((".txt", ".md")) or os.path.isfile(texts[0])  # noqa: PTH113  Path's raises
     return Path(texts[0]).expanduser() if named else texts[0]
 
 
@@ -115,11 +115,16 @@ class _Places:
         own = f"{self._stem(name)}-{index + 1:02d}" + f"-rank{rank}" * (rank > 1)
         return Path(self.config.clips, f"{own}.mp4").expanduser()
 
-    def check(self, sentences: int) -> None:
+    def check(self, sentences: int, also_read: Sequence[Path]) -> None:
         """Before any video is read."""
         config, names = self.config, [own.name for own in self.inputs]
         if self.file_each and not config.output:
             raise InputError("A WebVTT file is about one video. Give --output, a folder for one file each")
+        unknown = Path(config.output).suffix.lower()[1:] not in ("", "txt", *FORMATS)
+        if unknown and config.format == "auto":
+            raise InputError(
+                f"--output {config.output}: end it in .txt, .json, .csv or .vtt, or give --format"
+            )
         if config.clips and any(own.path.suffix.lower() in FEATURE_SUFFIXES for own in self.inputs):
             raise InputError("--clips needs videos, not features")
         files: Iterable[Path] = (
@@ -134,6 +139,11 @@ class _Places:
             raise InputError("Two videos differ only in their extension, so their files would have one name")
         if folders := [path for path in files if path.is_dir()]:
             raise InputError(f"{folders[0]}: is a folder")
+        if blocked := [parent for parent in {p for path in files for p in path.parents} if parent.is_file()]:
+            raise InputError(f"{blocked[0]}: is a file, not a folder")
+        read = {path.resolve() for path in (*also_read, *(own.path for own in self.inputs))}
+        if inputs := [path for path in files if path.resolve() in read]:
+            raise InputError(f"{inputs[0]}: is one of the inputs, and would be replaced. Give another place")
         if not config.overwrite and (taken := [path for path in files if path.exists()]):
             raise InputError(f"{some(taken)}: already there. Give another place, or --overwrite")
 

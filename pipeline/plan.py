@@ -37,7 +37,7 @@ class Plan:
         self, settings: Mapping[str, object], method: str = "", report: Report | None = None
     ) -> None:
         """Given a `report`, bad rows and absent videos are told to it and left out."""
-        data = DataConfig.pick(settings)
+        data, _ = DataConfig.pick(settings), BackboneConfig.pick(settings)  # before anything is fetched
         self.method, self.given, self.report = method, settings, report
         self.store = Store(Path(data.store).expanduser())
         self.ledger = Ledger(self.store.root / "ledger")

@@ -11,6 +11,9 @@ from pipeline.datasets.sentences import Sentence
 from pipeline.tables import Columns, Row, format_table, read_table, unescape
 
 COLUMNS = ("video", "index", "sentence", "rank", "start", "end", "true_start", "true_end", "duration")
+_READ = Columns(
+    ("video", "start", "end", "true_start", "true_end"), {"index": (), "rank": (), "duration": ()}
+)
 TOP = 5  # ranks that are scored
 
 
@@ -48,7 +51,7 @@ def format_predictions(
 def read_predictions(path: Path) -> tuple[list[Sentence], np.ndarray]:
     """The queries, video after video, and [queries, ranks, 2] answers with NaN where there is none."""
     videos: dict[str, dict[int, tuple[Sentence, dict[int, Span | None]]]] = {}
-    for row in read_table(path, Columns(("video", "start", "end", "true_start", "true_end"))):
+    for row in read_table(path, _READ):
         cells, duration = row.cells, row.seconds("duration")
         if not cells["video"]:
             raise row.error("the video is empty")

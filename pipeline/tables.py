@@ -21,8 +21,8 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 def parse_time(cell: str, rate: float = 1, decimal_mark: str = ".") -> float:
     """Seconds, from m:ss, h:mm:ss, or a number of which `rate` make a second. Raises ValueError."""
-    if (grouped := _THOUSANDS.fullmatch(cell)) and grouped[1] != decimal_mark:
-        raise ValueError(f"{cell!r} could be thousands or decimals; write plain seconds")
+    if (grouped := _THOUSANDS.fullmatch(cell)) and (grouped[1] != decimal_mark or rate != 1):
+        raise ValueError(f"{cell!r} could be thousands or decimals; write a plain number")
     text = cell.replace(",", ".")
     if clock := _CLOCK.fullmatch(text):
         hours, minutes, seconds = (float(part or 0) for part in clock.groups())
@@ -52,7 +52,7 @@ class Columns:
         if not all(found.get(name) for name in self.required):
             return None
         for name, own in found.items():
-            if len(own) > 1:
+            if len(own) > 1 and (name in self.required or name in self.aliases):
                 raise InputError(
                     f"{place}: two columns could be the {name}: {some([titles[n] for n in own])}"
                 )
@@ -106,13 +106,20 @@ def read_table(path: Path, columns: Columns, report: Report = fail) -> Iterator[
     try:
         for cells in reader:
             row = Row.of(f"{path}, line {line}", cells, titles, mark)
-            if "".join(cells[width:]).strip():
+            if reader.line_num > line - skipped and any(_holds_row(cell, delimiter) for cell in cells):
+                report(row.error("a quote that opens here is closed only in a later row"))
+            elif "".join(cells[width:]).strip():
                 report(row.error(f"more cells than columns; put quotes around text that holds {delimiter!r}"))
             elif any(row.cells.values()):
                 yield row
             line = skipped + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: a quote is out of place or never closed ({error})") from error
+
+
+def _holds_row(cell: str, delimiter: str) -> bool:
+    """Prose does not go on to a line with a number between two delimiters."""
+    return bool(re.search(rf"\n.*{delimiter}[\d:.,]*{delimiter}", cell))
 
 
 def _find_header(

@@ -26,6 +26,8 @@ from grounding.paragraph import Paragraph
 
 TARGET_POWER = 16  # of a span's IoU with the truth
 FREE = 0.003  # about the prior chance that a sentence is out of order
+RATE_SLACK = 1.5  # a video whose clips come this much faster or slower is brought to the usual rate
+MOST_COPIES = 8  # of a clip, in doing so
 
 
 class SpanChain(Method):
@@ -36,6 +38,7 @@ class SpanChain(Method):
     feature_scale: Tensor
     word_mean: Tensor
     word_scale: Tensor
+    rate: Tensor  # clips a second of the median training video
     pooling: Tensor  # clips averaged into one
     typical: Tensor  # length of a span, in pooled clips
     longest: Tensor
@@ -46,14 +49,20 @@ class SpanChain(Method):
         self.calibration = Calibration()
         self.register_buffer("feature_mean", torch.zeros(feature_dim))
         self.register_buffer("word_mean", torch.zeros(word_dim))
-        for name in ("feature_scale", "word_scale", "pooling", "typical", "longest"):
+        for name in ("feature_scale", "word_scale", "rate", "pooling", "typical", "longest"):
             self.register_buffer(name, torch.ones(()))
 
     def condense(self, clips: ClipFeatures) -> ClipFeatures:
-        return clips.pooled(math.ceil(len(clips.values) / int(self.pooling)))
+        """Lengths and gaps are learned in clips, so a 60 fps video must not have twice as many."""
+        count = math.ceil(self._usual_count(len(clips.values), clips.duration) / int(self.pooling))
+        return clips.repeated(min(math.ceil(count / len(clips.values)), MOST_COPIES)).pooled(count)
+
+    def _usual_count(self, count: int, duration: float) -> int:
+        usual = float(self.rate) * duration
+        return count if 1 / RATE_SLACK <= count / usual <= RATE_SLACK else max(round(usual), 1)
 
     def calibrate(self, corpus: Corpus, paragraphs: Sequence[Paragraph]) -> None:
-        sizes = {}
+        sizes: dict[str, tuple[int, float]] = {}
 
         def measured() -> Iterator[ClipFeatures]:
             for video in sorted({p.video for p in paragraphs}):
@@ -67,6 +76,8 @@ class SpanChain(Method):
         words = corpus.vectors[np.concatenate([corpus.tokens[s] for p in paragraphs for s in p.sentences])]
         self.word_mean.copy_(torch.from_numpy(words.mean(0)))
         self.word_scale.fill_(float(np.sqrt(words.var(0).mean())) or 1)
+        self.rate.fill_(float(np.median([count / duration for count, duration in sizes.values()])))
+        sizes = {video: (self._usual_count(*size), size[1]) for video, size in sizes.items()}
         lengths = [
             (span[1] - span[0]) * sizes[p.video][0] / sizes[p.video][1]
             for p in paragraphs

@@ -7,6 +7,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from pipeline.datasets.sentences import (
     FRAMES_ADVICE,
     USED,
     Sentence,
+    check_other_columns,
     from_row,
     split_name,
     video_name,
@@ -36,14 +38,14 @@ def read_annotations(path: Path, fps: float = 0, report: Report = fail) -> Itera
             with reporting(report):
                 yield from _from_entry(place, key, entry, fps)
     else:
-        rows = (
-            read_workbook(path, COLUMNS, USED, report)
-            if suffix == ".xlsx"
-            else read_table(path, COLUMNS, report)
-        )
-        for row in rows:
-            with reporting(report):
-                yield from_row(row, fps)
+        read = partial(read_workbook, used=USED) if suffix == ".xlsx" else read_table
+        rows = []
+        with reporting(report):
+            for row in read(path, COLUMNS, report=report):
+                rows.append(row)
+                with reporting(report):
+                    yield from_row(row, fps)
+            check_other_columns(rows)
 
 
 def _json_entries(path: Path, report: Report) -> Iterator[tuple[str, str | int, Any]]:
@@ -79,7 +81,12 @@ def _from_entry(place: str, key: str | int, entry: Any, fps: float) -> list[Sent
     try:
         if not isinstance(entry, dict):
             raise TypeError("expected an object with sentences and timestamps")
-        if "query" in entry and "vid" in entry and "start" not in entry:  # lighthouse
+        entry = {name.lower(): value for name, value in entry.items()}
+        if "relevant_windows" in entry or entry.keys() - {"duration"} == {
+            "qid",
+            "query",
+            "vid",
+        }:  # lighthouse
             windows = entry.get("relevant_windows") or [None]
             if len(windows) > 1:
                 raise ValueError(f"it has {len(windows)} windows. A sentence has one; give each its own line")
@@ -116,7 +123,7 @@ def _as_row(place: str, entry: dict[str, Any]) -> Row:
     values = list(entry.values())
     if any(isinstance(values[titles[name][0]], list | dict) for name in COLUMNS.required):
         raise ValueError("a row holds one video, start, end and sentence, not lists of them")
-    return Row.of(place, ["" if value is None else str(value) for value in values], titles)
+    return Row.of(place, ["" if value is None or value != value else str(value) for value in values], titles)
 
 
 def _paragraph(
@@ -135,7 +142,9 @@ def _paragraph(
         raise ValueError(f"its times could be frames or seconds. {FRAMES_ADVICE}, or 1 for seconds")
     stated = entry.get("duration", entry.get("num_frames", entry.get("video_duration")))
     duration = None if stated is None else _positive(stated, fps or 1)
-    split = next((split_name(entry[name]) for name in ("split", "subset", "set") if name in entry), None)
+    split = next(
+        (split_name(entry[name]) for name in ("split", "subset", "set", "partition") if name in entry), None
+    )
     for sentence, pair in zip(sentences, times):
         if pair is not None and (not isinstance(pair, list) or len(pair) != 2):
             raise ValueError(f"timestamp {pair!r} is not [start, end]")

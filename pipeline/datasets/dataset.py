@@ -16,6 +16,7 @@ from pipeline.datasets.sentences import Sentence
 from pipeline.store import key_of
 
 VAL_SHARE = 0.1
+DRAWN = "test (held out)"  # the title of a test split that we drew
 
 Stamp = tuple[Path, str]
 
@@ -36,6 +37,7 @@ class Dataset:
     caveats: tuple[str, ...] = ()
     problems: tuple[InputError, ...] = ()  # of rows that could not be read
     hint: str = ""  # why the folder's tables were not taken for annotations
+    unit_given: bool = False  # the user has said what the times count
 
     @property
     def order(self) -> str:

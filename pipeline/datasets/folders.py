@@ -8,9 +8,9 @@ from pathlib import Path
 
 from extractors.errors import InputError, Report, reporting, some
 from pipeline.datasets.annotations import SUFFIXES, charades_tables, read_annotations
-from pipeline.datasets.dataset import Dataset, Stamp, hold_out, stamp, with_validation
+from pipeline.datasets.dataset import DRAWN, Dataset, Stamp, hold_out, stamp, with_validation
 from pipeline.datasets.names import VIDEO_SUFFIXES, bare, video_root, walk
-from pipeline.datasets.sentences import FRAMES_ADVICE, SPLIT_OF, Sentence, video_name
+from pipeline.datasets.sentences import FRAMES_ADVICE, SPLIT_OF, Sentence, subfolder_splits, video_name
 from pipeline.datasets.subtitles import SUBTITLE_SUFFIXES, read_subtitles
 
 TEST_SHARE = 0.2  # of the videos, when the annotations state no split
@@ -23,6 +23,8 @@ def open_folder(folder: Path, fps: float) -> Dataset:
     """Files with the documented names come first. Without them, any table in the folder, or subtitles."""
     tables = [p for p in sorted(folder.iterdir()) if _is_table(p)]
     named = [p for p in tables if p.stem.lower() in ("annotations", *_STEMS)]
+    if named and all(map(_role, named)):  # val_set.csv belongs with train.csv and test.csv
+        named = list(filter(_role, tables))
     subtitles = {} if named else _subtitles(folder)
     stamps = tuple((video, stamp(path)) for video, path in subtitles.items())
     return _read(folder.resolve().name, folder, tuple(map(stamp, named or tables)), bool(named), stamps, fps)
@@ -59,14 +61,16 @@ def _read(
     files = {
         path: _collect(read_annotations(path, fps, problems.append), problems.append) for path, _ in tables
     }
+    if subtitles and (
+        rivals := [path.name for path, rows in files.items() if rows or path.suffix.lower() != ".json"]
+    ):
+        raise InputError(
+            f"{folder}: has both {some(rivals)} and subtitles. "
+            "Name the table annotations to use it, or move it away"
+        )
     passed_over = ""
     if not named and not any(files.values()):  # the folder's tables are about something else, or need mending
         files, passed_over, problems = {}, "".join(f"\n  {problem}" for problem in problems[:5]), []
-    if files and subtitles:
-        raise InputError(
-            f"{folder}: has both {some([path.name for path in files])} and subtitles. "
-            "Name the table annotations to use it, or move it away"
-        )
     if subtitles:
         readers = (read_subtitles(path, video, problems.append) for video, (path, _) in subtitles)
         files[folder] = [row for reader in readers for row in _collect(reader, problems.append)]
@@ -89,13 +93,15 @@ def _read(
         rows = rows if roles[path] else _by_subfolder(rows)
         if rows and not roles[path] and not any(row.split for row in rows):
             sentences["train"], sentences["test"] = hold_out(rows, TEST_SHARE, "test")
-            titles["test"] = "test (held out)"
+            titles["test"] = DRAWN
             continue
         for row in rows:
             with reporting(problems.append):
-                sentences.setdefault(_split(row, roles[path]), []).append(row)
+                sentences.setdefault(_split(row, roles[path], path), []).append(row)
     return with_validation(
-        Dataset(name, folder, sentences, titles, problems=tuple(problems), hint=passed_over)
+        Dataset(
+            name, folder, sentences, titles, problems=tuple(problems), hint=passed_over, unit_given=bool(fps)
+        )
     )
 
 
@@ -117,18 +123,17 @@ def _role(path: Path) -> str | None:
     return _STEMS.get(path.stem.lower(), splits.pop() if len(splits) == 1 else None)
 
 
-def _split(row: Sentence, role: str | None) -> str:
+def _split(row: Sentence, role: str | None, path: Path) -> str:
     if not (split := role or row.split):
         raise InputError(f"{row.place}: {row.video} has no split, though other videos have")
-    if row.split and (row.split == "train") != (split == "train"):
+    if row.split and not split.startswith(row.split) and (path.stem, row.split) != ("val_2", "val"):
         raise InputError(f"{row.place}: {row.video} is marked {row.split}, in the file of the {role} split")
     return split
 
 
 def _by_subfolder(rows: list[Sentence]) -> list[Sentence]:
-    """Videos that all lie in folders named after splits, train and test among them, are in those splits."""
-    splits = [SPLIT_OF.get(row.video.rpartition("/")[0].partition("/")[0].lower()) for row in rows]
-    if None in splits or not {"train", "test"} <= set(splits) or any(row.split for row in rows):
+    splits = subfolder_splits([row.video for row in rows])
+    if not splits or any(row.split for row in rows):
         return rows
     return [row._replace(split=split) for row, split in zip(rows, splits)]
 

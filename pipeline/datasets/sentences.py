@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from extractors.text_files import one_line
@@ -27,11 +28,11 @@ COLUMNS = Columns(
         "start": (f"(start|begin|from){_SECONDS}", f"(start|begin){_OTHER_UNITS}"),
         "end": (f"(end|stop|to){_SECONDS}", f"(end|stop){_OTHER_UNITS}"),
         "sentence": (r"text|caption|query|description",),
-        "split": (r"subset|set",),
+        "split": (r"subset|set|partition",),
         "duration": (r"video_?duration",),
     },
 )
-USED = (*COLUMNS.required, "split", "duration")
+USED = (*COLUMNS.required, "split", "duration", "fps")
 
 
 class Sentence(NamedTuple):
@@ -54,6 +55,21 @@ def split_name(word: object) -> str:
     raise ValueError(f"split {word!r} is none of train, val and test")
 
 
+def subfolder_splits(names: Sequence[str]) -> list[str]:
+    """Of videos that all lie in folders named after splits, train and another among them. Otherwise empty."""
+    folders = (name.lower().removeprefix("videos/").rpartition("/")[0].partition("/")[0] for name in names)
+    splits = [SPLIT_OF.get(folder, "") for folder in folders]
+    return splits if all(splits) and "train" in splits and len(set(splits)) > 1 else []
+
+
+def check_other_columns(rows: Sequence[Row]) -> None:
+    """A split under a name that we do not know must not be passed over: test videos would be trained on."""
+    for name in rows[0].cells if rows and "split" not in rows[0].cells else ():
+        splits = {SPLIT_OF.get(cell.lower()) for row in rows if (cell := row.cells.get(name))}
+        if len(splits) > 1 and None not in splits and name not in USED:
+            raise rows[0].error(f"the column {name} seems to hold the splits. Name it split")
+
+
 def from_row(row: Row, fps: float) -> Sentence:
     """`fps` is that of --annotation-fps."""
     cells, rate = row.cells, _rate(row, fps)
@@ -61,6 +77,8 @@ def from_row(row: Row, fps: float) -> Sentence:
     for column in ("video", "sentence"):
         if not one_line(cells[column]):
             raise row.error(f"the {column} is empty")
+    if not any(map(str.isalpha, cells["sentence"])):
+        raise row.error(f"the sentence {cells['sentence'][:40]!r} has no word. Are the columns shifted?")
     if span and span[0] >= span[1]:
         raise row.error(f"start {cells['start']} is not before end {cells['end']}")
     if duration is not None and duration <= 0:
@@ -75,11 +93,22 @@ def from_row(row: Row, fps: float) -> Sentence:
 
 def _rate(row: Row, fps: float) -> float:
     """How many of the row's numbers make a second."""
-    start, end = (re.sub(r".*?(ms|frame|)s?$", r"\1", row.titles[column][1]) for column in ("start", "end"))
-    if start != end:
+    start, end = (_unit(row.titles[column][1]) for column in ("start", "end"))
+    if start != end and {start, end} != {"s", ""}:
         raise row.error("the start and the end are in different units")
+    if "s" in (start, end):
+        return 1
     if start == "frame" and not fps:
         raise row.error(f"the times are frames. {FRAMES_ADVICE}")
+    if not (start or fps) and row.cells.get("fps") and (row.cells["start"] + row.cells["end"]).isdecimal():
+        raise row.error(
+            f"beside an fps, the times could be frames or seconds. {FRAMES_ADVICE}, or 1 for seconds"
+        )
     if start and row.cells.get("duration"):
         raise row.error("the duration could be in seconds or in the unit of the start. Give all in seconds")
     return 1000 if start == "ms" else fps or 1
+
+
+def _unit(title: str) -> str:
+    units = {"ms": r"ms$", "frame": r"frames?$", "s": r"_(s|secs?|seconds)$"}
+    return next((unit for unit, pattern in units.items() if re.search(pattern, title)), "")

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from extractors.errors import InputError, Report, fail, some
 from extractors.feature_files import ARRAY_SUFFIXES, HDF5_SUFFIXES, list_entries
-from pipeline.datasets.dataset import Dataset
+from pipeline.datasets.dataset import DRAWN, Dataset
 from pipeline.datasets.names import VIDEO_SUFFIXES, match, video_root, walk
+from pipeline.datasets.sentences import subfolder_splits
 from pipeline.ledger import Ledger
 from pipeline.store import key_of
 
@@ -44,6 +45,10 @@ def find_sources(dataset: Dataset, kind: str, ledger: Ledger, report: Report | N
     found = listed.get(kind, {})
     names = dataset.videos or list(found)
     matched = match(names, found, dataset.places.get, report or fail)
+    if dataset.titles.get("test") == DRAWN and subfolder_splits(list(matched.values())):
+        problem = "its files lie in folders named after splits, but the annotations state none"
+        advice = "Name each video with its folder, such as train/a, or add a split column"
+        (report or fail)(InputError(f"{dataset.folder}: {problem}. {advice}"))
     digests = ledger.digests([found[name][0] for name in matched.values()])
     sources = {video: Source(*found[name], digests[found[name][0]]) for video, name in matched.items()}
     if gone := [video for video in dataset.videos if video not in sources]:

@@ -12,7 +12,7 @@ from pipeline.tables import parse_time
 
 SUBTITLE_SUFFIXES = (".vtt", ".srt")
 _TIMING = re.compile(r"\s*(\d[\d:.,]*)\s*-+>\s*(\d[\d:.,]*)(\s+\S+:\S+)*\s*")
-_NEARLY_TIMING = re.compile(r"\s*\d+:\d\S*\s*[-\u2013\u2014]+>")
+_NEARLY_TIMING = re.compile(r"\s*\d+:\d\S*\s*([-\u2013\u2014]+>|[-\u2013\u2014>=]+\s*\d+:\d\S*\s*$)")
 _NO_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
 _MARKUP = re.compile(
     r"</?(?:[biucv]|font|ruby|rt|lang)(?:[. ][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE

@@ -11,7 +11,7 @@ from extractors.errors import InputError, Report, blaming, some
 from pipeline.tables import HEADER_WITHIN, Columns, Row
 
 
-def read_workbook(path: Path, columns: Columns, used: Collection[str], report: Report) -> Iterator[Row]:
+def read_workbook(path: Path, columns: Columns, report: Report, used: Collection[str]) -> Iterator[Row]:
     """From the one sheet that has the columns. Only the `used` ones have to be readable."""
     book = _load(path, values=False)
     found = [header for sheet in book.worksheets if (header := _find_header(path, sheet, columns))]
@@ -23,7 +23,7 @@ def read_workbook(path: Path, columns: Columns, used: Collection[str], report: R
             else columns.absent(path)
         )
     sheet, skipped, titles = found[0]
-    titles = {name: title for name, title in titles.items() if name in used}
+    needed = {position: name for name, (position, _) in titles.items() if name in used}
     width = 1 + max(position for position, _ in titles.values())
     rows = list(sheet.iter_rows(min_row=skipped + 1, max_col=width))
     has_formulas = any(cell.data_type == "f" for row in rows for cell in row)
@@ -34,13 +34,17 @@ def read_workbook(path: Path, columns: Columns, used: Collection[str], report: R
     for number in range(skipped + 1, skipped + 1 + len(rows)):
         place, cells = f"{path}, row {number}", [""] * width
         try:
-            for name, (position, _) in titles.items():
+            for position in range(width):
                 at = merged.get((number, position + 1), (number, position + 1))
-                cells[position] = _text(name, results.cell(*at), sheet.cell(*at).data_type == "f")
+                cell, is_formula = results.cell(*at), sheet.cell(*at).data_type == "f"
+                if position in needed:
+                    cells[position] = _text(needed[position], cell, is_formula)
+                else:
+                    cells[position] = str(cell.value or "")
         except ValueError as error:
             report(InputError(f"{place}: {error}"))
         else:
-            if "".join(cells).strip():
+            if any(cells[position].strip() for position in needed):
                 yield Row.of(place, cells, titles)
 
 

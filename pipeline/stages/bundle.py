@@ -10,6 +10,7 @@ from extractors.config import BackboneConfig
 from extractors.extractor import NAMED_WEIGHTS
 from extractors.signature import Signature
 from grounding.bundle import MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
+from pipeline.config import ParagraphConfig
 from pipeline.plan import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.train import weights_path
@@ -37,7 +38,7 @@ def write_bundle(plan: Plan, caveats: list[str]) -> None:
                 shutil.copyfile(source, aside)
     Manifest(
         plan.method,
-        plan.model.recipe["settings"],
+        plan.model.recipe["settings"] | plan.config(ParagraphConfig).keyed(),
         plan.dataset.name,
         dict(plan.features.recipe),
         FeatureIndex.read(plan.features).width,

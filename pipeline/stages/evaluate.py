@@ -28,6 +28,8 @@ from pipeline.store import Artifact
 if TYPE_CHECKING:
     from grounding.predict import Predictions
 
+UNCALIBRATED = "UNCALIBRATED: no labelled validation video was used, so confidence may be too high."
+
 
 def outputs(plan: Plan) -> list[Path]:
     names = ("evaluation.h5", "metrics.json", "predictions.csv", "report.html")
@@ -77,7 +79,8 @@ def evaluate_model(plan: Plan) -> None:
         "features": {**plan.features.recipe, "width": index.width},
     }
     _, metrics, predictions, page, *_ = outputs(plan)
-    bundle.write_bundle(plan, trained_on)
+    uncalibrated = found.confidence is not None and not training["labeled_val_videos"]
+    bundle.write_bundle(plan, trained_on + [UNCALIBRATED] * uncalibrated)
     files = {
         video: source.path for video, source in plan.sources.by_video.items() if plan.sources.kind == "videos"
     }

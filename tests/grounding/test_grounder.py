@@ -82,6 +82,8 @@ def test_every_kind_of_text(grounder, footage, tmp_path):
         ("he sits\nhe stands", ["he sits", "he stands"]),
         ("He sits on\nthe chair. He stands.\n", ["He sits on the chair.", "He stands."]),
         ("He sits\nHe stands.", ["He sits", "He stands."]),
+        ("he sits\nhe stands.", ["he sits", "he stands."]),
+        ("# Steps\n1. Add 2 tbsp. of oil. 2. Stir.", ["Add 2 tbsp. of oil.", "Stir."]),
         ("- he sits\n- he stands.", ["he sits", "he stands."]),
     ],
 )
@@ -91,7 +93,13 @@ def test_line_breaks(text, sentences):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("", "empty"), (" . \n", "empty"), ([], "empty"), ("Red. Zzz qqq.", "sentence 2 has no word")],
+    [
+        ("", "empty"),
+        (" . \n", "empty"),
+        ([], "empty"),
+        (None, "must be a string"),
+        ("Red. Zzz qqq.", "sentence 2 has no word"),
+    ],
 )
 def test_text_that_says_nothing_is_refused_before_the_video_is_read(grounder, text, cause):
     with pytest.raises(InputError, match=cause):

@@ -22,7 +22,7 @@ from grounding.methods.spanchain_grid import Grid, boundaries, ladder
 from grounding.methods.spanchain_matcher import Embedding, contrastive_loss
 from grounding.metrics import auc, fifths, iou
 from grounding.paragraph import Paragraph, true_spans
-from grounding.predict import predict
+from grounding.predict import condensed, predict
 from grounding.trainer import Trainer
 
 
@@ -219,6 +219,16 @@ def test_the_second_answer_is_the_other_occurrence(trainer):
     found = ask(trainer, [(1, 3, 8), (1, 22, 27)], [1])
     assert (iou(found.spans[0, :3, None], np.array([[3, 8], [22, 27]])).max(0) > 0.5).all()
     assert (np.diff(found.confidence[0]) <= 0).all()
+
+
+@pytest.mark.parametrize("factor", [0.5, 2, 8])
+def test_another_frame_rate_gives_the_same_answers(trainer, factor):
+    events = [(1, 2, 8), (2, 12, 16), (3, 20, 25)]
+    clips = scene(np.random.default_rng(1), events, 8).pooled(int(28 * factor))
+    corpus = condensed(replace(trainer.corpus, features=lambda video: clips), trainer.method)
+    found = predict(trainer.method, corpus, [Paragraph("new", ("1", "2", "3"), (None,) * 3)])
+    assert len(corpus.features("new").values) == 28
+    np.testing.assert_allclose(found.spans[:, 0], np.array(events)[:, 1:], atol=1.01)
 
 
 def test_a_video_of_one_clip(trainer):

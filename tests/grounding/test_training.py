@@ -165,4 +165,6 @@ def test_features_that_do_not_fit_train_the_same(world, name, tmp_path, monkeypa
     cached = fit(world, name, tmp_path / "a")
     monkeypatch.setattr("grounding.predict.FeatureCache", lambda read: FeatureCache(read, room=0))
     streamed = fit(world, name, tmp_path / "b")
-    assert cached.corpus.features.kept and not streamed.corpus.features.kept and same_weights(cached, streamed)
+    assert (
+        cached.corpus.features.kept and not streamed.corpus.features.kept and same_weights(cached, streamed)
+    )

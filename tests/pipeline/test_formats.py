@@ -12,13 +12,14 @@ from openpyxl import Workbook
 from extractors.errors import InputError
 from pipeline.config import DataConfig
 from pipeline.datasets.loading import open_dataset
+from pipeline.datasets.spans import check_spans
 from pipeline.plan import Plan
 from pipeline.tables import parse_time
 
 ROWS = [
     ("day 1/a", 61.5, 70.0, "Café, then <script> tea."),
     ("day 1/a", 3600.25, 3601.0, "=A --> B"),
-    ("b", 0.0, 2.0, "12"),
+    ("b", 0.0, 2.0, "1x"),
 ]
 NAMES = ("video", "start", "end", "sentence")
 
@@ -55,7 +56,7 @@ OBJECTS = [dict(zip(NAMES, row)) for row in ROWS]
 SRT = "1\r\n00:01:01,500 --> 00:01:10,000\r\nCafé, then\r\n<i><script> tea.</i>\r\n"
 SRT += "2\r\n01:00:00,250 --> 01:00:01,000\r\n=A --> B\r\n"
 VTT = (
-    "\ufeffWEBVTT - ours\n\nNOTE a\nremark\n\nintro\n00:00.000 --> 00:02.000 align:start\n<v Ann>&#49;2</v>\n"
+    "\ufeffWEBVTT - ours\n\nNOTE a\nremark\n\nintro\n00:00.000 --> 00:02.000 align:start\n<v Ann>&#49;x</v>\n"
 )
 
 
@@ -64,15 +65,17 @@ VTT = (
     [
         {"labels.csv": 'File name,Start (s),End time,Caption\nday 1\\a,1:01.5,70 s,'
          '"Cafe\u0301, then <script> tea."\n'
-         "day 1/a,1:00:00.25,3601,'=A --> B\nb,0,2,12"},
+         "day 1/a,1:00:00.25,3601,'=A --> B\nb,0,2,1x"},
         {"annotations.tsv": "video\tstart_ms\tend_ms\ttext\nday 1/a\t61500\t70000\tCafé, then <script> tea.\n"
-         "day 1/a\t3600250\t3601000\t=A --> B\nb\t0\t2000\t12"},
+         "day 1/a\t3600250\t3601000\t=A --> B\nb\t0\t2000\t1x"},
         {"annotations.json": json.dumps(OBJECTS), "notes.csv": "nothing"},
         {"annotations.jsonl": "\n\n".join(map(json.dumps, OBJECTS))},
         {"x_train.jsonl": "\n".join(
             json.dumps({"vid": v, "query": q, "relevant_windows": [w]}) for v, *w, q in ROWS)},
         {"annotations.json": json.dumps(
             [{"video": v, "sentences": [q], "timestamps": [[str(a), b]]} for v, a, b, q in ROWS])},
+        {"annotations.json": json.dumps(
+            [dict(zip(("Vid", "start_time", "Stop", "query"), r)) for r in ROWS])},
         {"videos/day 1/a.srt": SRT, "videos/b.en.vtt": VTT},
         {"day 1/a.SRT": SRT, "b.vtt": VTT, "info.json": '{"camera": 2}'},
     ],
@@ -86,7 +89,7 @@ def test_a_workbook_with_time_cells_and_merged_names(tmp_path):
         ["day 1/a", datetime.time(0, 1, 1, 500_000), "1:10", ROWS[0][3]],
         [None, datetime.timedelta(seconds=3600.25), 3601, ROWS[1][3]],
         [],
-        ["b", 0, "2,0", 12],
+        ["b", 0, "2,0", "1x"],
     ]
     write(tmp_path, {"~$Labels.xlsx": "Excel's lock"})
     assert rows_of(workbook(tmp_path / "Labels.xlsx", rows, [("B4", "mm:ss.0")], "A4:A5")) == sorted(ROWS)
@@ -113,6 +116,25 @@ def test_what_excel_does_to_a_time_is_named(tmp_path, start, number_format, caus
         ({"a.srt": "1\n00:01,0 --> 00:02,0\nx\n\nstray"}, "a.srt, line 5: text without a line"),
         ({"a.srt": "1\n00:00:01,0 --> 00:00:0x\nx"}, "a.srt, line 2: .* is not like"),
         ({"a.vtt": "WEBVTT\n\n00:03.0 --> 00:02.0\nx"}, "line 3: start 00:03.0 is not before"),
+        ({"a.srt": "1\n0:01,0 --> 0:02,0\nx\n2\n0:03,0 - 0:04,0\ny"}, "line 5: .* is not like"),
+        ({"b.vtt": VTT, "labels.csv": "film,von,bis"}, "both labels.csv and subtitles"),
+        (
+            {"annotations.csv": "video,start,end,sentence,Use\na,0,1,x,train\nb,0,1,x,Test"},
+            "use seems to hold",
+        ),
+        ({"val.csv": "video,start,end,sentence,split\na,0,1,x,test"}, "marked test, in the file of the val"),
+        ({"train.csv": "", "train2.csv": ""}, "Keep one"),
+        ({"annotations.csv": "video;start_ms;end_ms;sentence\na;1.500;4.500;x"}, "thousands or decimals"),
+        ({"annotations.csv": "video,start,end,sentence,fps\na,30,90,x,30"}, "frames or seconds"),
+        ({"annotations.csv": "video,start,end,sentence,notes\na,1,4,5,She reads"}, "'5' has no word"),
+        (
+            {"annotations.tsv": 'video\tstart\tend\tsentence\na\t0\t1\t"x\nb\t0\t1\tis 5"'},
+            "only in a later row",
+        ),
+        (
+            {"annotations.json": '[{"video": "a", "start": 0, "end": 1, "sentence": NaN}]'},
+            "sentence is empty",
+        ),
         ({"a.vtt": VTT, "a.srt": SRT}, "both about a"),
         ({"b.vtt": VTT, "labels.json": json.dumps(OBJECTS)}, "both labels.json and subtitles"),
         ({"annotations.xlsx": "<html>"}, "cannot be read as an Excel workbook"),
@@ -165,8 +187,23 @@ def test_a_split_follows_from_the_name_alone(tmp_path):
 
 
 def test_subfolders_named_after_splits_are_obeyed(tmp_path):
-    names = ["train/a", "Val/b", "test/c", "test/d"]
+    names = ["videos/train/a", "Val/b", "test/c", "test/d"]
     assert list(splits_of(tmp_path, names).values()) == ["train", "val", "test", "test"]
+
+
+def test_split_folders_that_the_names_leave_out_are_refused(tmp_path):
+    write(tmp_path, {"labels.json": json.dumps([OBJECTS[2], OBJECTS[2] | {"video": "c"}])})
+    write(tmp_path, {"videos/train/b.mp4": "b", "videos/test/c.mp4": "c"})
+    with pytest.raises(InputError, match="folders named after splits"):
+        _ = Plan({"dataset": tmp_path, "store": tmp_path / "store"}).sources
+
+
+def test_minutes_are_not_taken_for_seconds(tmp_path):
+    write(tmp_path, {"annotations.csv": "video,start,end,sentence\na,0.05,0.45,x\nb,1,1.3,x\nc,0,2.1,x"})
+    durations = dict.fromkeys("abc", 140)
+    with pytest.raises(InputError, match="as if the times were minutes"):
+        check_spans(open_dataset(DataConfig(dataset=str(tmp_path))), durations)
+    check_spans(open_dataset(DataConfig(dataset=str(tmp_path), annotation_fps=1)), durations)
 
 
 def test_videos_may_lie_beside_the_table(tmp_path):

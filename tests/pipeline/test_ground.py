@@ -49,6 +49,12 @@ def test_every_format_holds_the_same_answer_and_keeps_text_as_text(command, foot
         expected
     )
     assert HOSTILE in (table := command(*asked).out) and f"{moments[1]['end']:.2f}" in table
+    assert (
+        "one of the inputs"
+        in command(*asked, "--output", asked[2], "--format=csv", "--overwrite", status=1).err
+    )
+    assert "is a file" in command(*asked, "--clips", "a.vtt", status=1).err
+    assert "end it in" in command(*asked, "--output", "a.srt", status=1).err
     assert "a.vtt: already there" in command(*asked, "--output", "a.vtt", status=1).err
 
 
@@ -111,7 +117,7 @@ def test_a_cut_keeps_its_sound(tmp_path):
 def test_check_lists_every_problem_at_once(command, footage, tmp_path):
     folder = shutil.copytree(footage.videos.parent, tmp_path / "set")
     (tmp_path / "luigi.cfg").write_text(f"[paraground]\nglove = {write_vectors(tmp_path / 'v.txt')}\n")
-    asked = ("check", "set", "--backbone", "timm:test_resnet")
+    asked = ("check", "set", "--backbone", "timm:test_resnet", "--hidden", "8")
     clean = json.loads(command(*asked, "--json").out)
     frames = sum(len(probe(path).times) for path in folder.glob("videos/*"))
     assert f"8 videos, {frames} clips" in clean["costs"][0]["stage"] and not clean["problems"]

@@ -59,7 +59,7 @@ def test_runs_bare_and_again_without_heavy_imports(luigi):
         (["TrainVPTR", "--dataset", "set", "--labeled-fraction", "30"], None, "at most 1"),
         (["ExtractFeatures", "--backbone", "c4d"], None, "one of c3d"),
         (["EvaluateCMR"], None, "EvaluateCRM, EvaluateSVPTR"),
-        (["TrainCRM", "--hiden=8"], None, "Did you mean --hidden? The choices are: --backbone"),
+        (["TrainCRM", "--hiden=8"], None, "Did you mean --hidden? The choices are: --annotation-fps, --b"),
         (["ImportFeatures", "--dataset", "set", "--store", "v.txt"], None, "v.txt"),
         (["TrainVPTR"], "[paraground]\nepoch = 3", "Did you mean epochs?"),
         (["TrainVPTR"], "[paragound]\nepochs = 3", "Did you mean [paraground]?"),

@@ -35,7 +35,7 @@ def test_from_raw_videos_then_without_them(capsys, fail):
     assert {path.parts[1] for path in everything} == set(
         ["timelines", "features", "pca", "projected", "vectors", "tokens", "models", "runs"]
     )
-    for path in everything:
+    for path in (path for path in everything if path.parent.name != "model"):  # a bundle shares these
         with h5py.File(path) as file:
             assert file.attrs["format"] == 1 and json.loads(file.attrs["recipe"])["stage"] == path.parts[1]
     run("EvaluateSVPTR", **EXTRACT | TRAIN)
@@ -98,7 +98,7 @@ def test_a_copy_of_a_training_video_is_named(capsys):
 
 def test_many_reversed_spans_stop_the_run(fail):
     edit(write_feature_folder(Path("set")) / "train.json", ", 12]]", ", 1]]")
-    assert "10 of the 30 train spans are reversed" in fail("TrainVPTR", **TRAIN)
+    assert "Of the 30 train spans, 10 are reversed" in fail("TrainVPTR", **TRAIN)
 
 
 def test_kept_frames_give_the_same_features():
