@@ -1,43 +1,29 @@
-"""Clips a second from raw video to C3D features: ExtractFeatures against a plain float32 decord loop.
+"""C3D from raw video, in clips a second, against a plain float32 decord loop at its better batch size."""
 
-    python benchmarks/extraction.py FOLDER_OF_VIDEOS [--rounds 3]
-
-Both use the same random weights, which cost as much to run as trained ones. Needs the decord extra.
-"""
-
-import argparse
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-import decord
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor
 from torch.nn import functional as F
 
-from extractors.backbones.c3d import CONVOLUTIONS, MMACTION2, random_state
-from extractors.devices import pick_device
+from benchmarks.inputs import write_video
+from benchmarks.measure import Options, matrix_rate, race, seconds, task
+from benchmarks.network import FLOP, PRECISIONS, textbook
+from extractors.backbones.c3d import MMACTION2, random_state
+from extractors.decoding import probe, read_frames
 from pipeline.plan import Plan
 from pipeline.stages.decode import decode_videos
 from pipeline.stages.feature_io import read_features
 from pipeline.stages.features import extract_features
 
 
-def plain_loop(videos: list[Path], weights: Path, batch: int) -> np.ndarray:
-    """What people write: decord, resize, crop, and the textbook network in float32."""
-    state, layers = torch.load(weights), list[nn.Module]()
-    for name, (inputs, outputs, pool) in CONVOLUTIONS.items():
-        layers += [nn.Conv3d(inputs, outputs, 3, padding=1), nn.ReLU(inplace=True)]
-        layers[-2].load_state_dict({part: state[f"{name}.conv.{part}"] for part in ("weight", "bias")})
-        layers += [nn.MaxPool3d(pool, padding=(0, 1, 1) if name == "conv5b" else 0)] if pool else []
-    dense = nn.Linear(8192, 4096)
-    dense.load_state_dict({part: state[f"fc6.{part}"] for part in ("weight", "bias")})
-    device, rows = pick_device("auto"), []
-    network = nn.Sequential(*layers, nn.Flatten(), dense, nn.ReLU()).to(device).eval()
+def plain_loop(videos: list[Path], network: Callable[[Tensor], Tensor], batch: int) -> None:
+    import decord
+
     for video in videos:
         reader = decord.VideoReader(str(video))
         starts = [*range(0, len(reader) - 16, 16), len(reader) - 16]
@@ -46,66 +32,65 @@ def plain_loop(videos: list[Path], weights: Path, batch: int) -> np.ndarray:
             frames = torch.from_numpy(reader.get_batch(numbers).asnumpy()).permute(0, 3, 1, 2)
             width, height = MMACTION2.geometry.resized(frames.shape[3], frames.shape[2])
             top, left = (height - 112) // 2, (width - 112) // 2
-            small = F.interpolate(frames, (height, width), mode="bilinear")[
-                ..., top : top + 112, left : left + 112
-            ]
-            clips = (
-                (small - torch.tensor(MMACTION2.mean)[:, None, None]).unflatten(0, (-1, 16)).transpose(1, 2)
-            )
-            with torch.inference_mode():
-                rows.append(network(clips.float().contiguous().to(device)).cpu())
-    return torch.cat(rows).numpy()
+            small = F.interpolate(frames, (height, width), mode="bilinear")
+            network(
+                small[..., top : top + 112, left : left + 112].movedim(1, -1).unflatten(0, (-1, 16))
+            ).cpu()
 
 
-def stages(dataset: Path, weights: Path, precision: str = "auto") -> np.ndarray:
-    """Hashing, timelines, loading the weights, extraction and writing, into an empty store."""
-    with tempfile.TemporaryDirectory() as store:
-        plan = Plan({"dataset": dataset, "store": store, "weights": weights, "precision": precision})
+def decode(videos: list[Path]) -> None:
+    for video in videos:
+        timeline = probe(video)
+        for _ in read_frames(video, timeline, np.arange(len(timeline.times)), MMACTION2.geometry):
+            pass
+
+
+def run(options: Options) -> Iterator[str]:
+    state, weights, store = random_state(), options.scratch / "weights.pth", options.scratch / "store"
+    torch.save({k.replace(".", ".conv.") if "conv" in k else k: v for k, v in state.items()}, weights)
+    small, large = options.scratch / "small", options.scratch / "large"
+    if options.videos:
+        shutil.copytree(options.videos, small / "videos")
+    else:
+        for n in range(4):
+            write_video(small / f"videos/{n}.mp4", 272, seed=n)
+    features = {}
+
+    def stages(precision: str) -> None:
+        """Hashing, timelines, loading the weights, extraction and writing, into an empty store."""
+        plan = Plan({"dataset": small, "store": store, "weights": weights, "precision": precision})
         decode_videos(plan)
         extract_features(plan)
-        return np.concatenate([read_features(plan.features[video]).values for video in plan.features.items])
-
-
-def command(dataset: Path, weights: Path) -> None:
-    """The same, with the start of Python and the import of torch."""
-    with tempfile.TemporaryDirectory() as store:
-        flags = ["--dataset", str(dataset), "--store", store, "--weights", str(weights)]
-        luigi = [sys.executable, "-m", "luigi", "--module", "tasks", "ExtractFeatures"]
-        subprocess.run(luigi + flags, check=True, capture_output=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("videos", type=Path)
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        dataset, weights = Path(scratch), Path(scratch, "weights.pth")
-        (dataset / "videos").symlink_to(arguments.videos.resolve())
-        torch.save(
-            {k.replace(".", ".conv.") if "conv" in k else k: v for k, v in random_state().items()}, weights
+        features[precision] = np.concatenate(
+            [read_features(plan.features[v]).values for v in plan.features.items]
         )
-        videos = sorted(arguments.videos.iterdir())
-        contenders = {
-            "plain loop, batch 1": lambda: plain_loop(videos, weights, 1),
-            "plain loop, batch 8": lambda: plain_loop(videos, weights, 8),
-            "paraground stages": lambda: stages(dataset, weights),
-            "paraground command": lambda: command(dataset, weights),
-        }
-        seconds: dict[str, list[float]] = {name: [] for name in contenders}
-        for _ in range(arguments.rounds):  # in turn, so that a slow spell hits all alike
-            for name, run in contenders.items():
-                start = time.perf_counter()
-                run()
-                seconds[name].append(time.perf_counter() - start)
-        tuned, exact = stages(dataset, weights), stages(dataset, weights, "float32")
-    rates = {name: len(tuned) / statistics.median(times) for name, times in seconds.items()}
-    plain = max(rate for name, rate in rates.items() if name.startswith("plain"))
-    print(f"{len(tuned)} clips on {pick_device('auto')}, {torch.get_num_threads()} threads, random weights")
-    for name, rate in rates.items():
-        print(f"{name:22}{rate:8.2f} clips/s {rate / plain:6.2f}x")
-    print(f"Relative L2 error against float32: {np.linalg.norm(tuned - exact) / np.linalg.norm(exact):.2%}")
+        shutil.rmtree(store)
 
+    videos, network = sorted((small / "videos").iterdir()), textbook(state)
+    contenders = {f"plain, batch {batch}": partial(plain_loop, videos, network, batch) for batch in (1, 8)}
+    times = race({**contenders, **{f"stages, {p}": partial(stages, p) for p in PRECISIONS}}, options.rounds)
+    stages("float32")
+    exact, plain = features["float32"], min(times[name] for name in contenders)
 
-if __name__ == "__main__":
-    main()
+    def row(name: str, time: float, clips: int = len(exact)) -> str:
+        rate = clips / time
+        ratio, share = rate * plain / len(exact), rate * FLOP / matrix_rate()
+        return f"{name:28}{clips:5} clips {rate:7.1f} {ratio:5.1f}x {share:5.0%}"
+
+    yield from (row(name, time) for name, time in times.items())
+    each = round(len(exact) / 4)
+    for n in range(40):
+        write_video(large / f"videos/{n}.mp4", 16 * each, seed=n)
+    for precision in PRECISIONS:
+        for dataset, clips in ((small, len(exact)), (large, 40 * each)):
+            usage = task(
+                "ExtractFeatures", dataset=dataset, store=store, weights=weights, precision=precision
+            )
+            shutil.rmtree(store)
+            yield f"{row(f'luigi command, {precision}', usage.seconds, clips)} {usage.gigabytes:5.2f} GB"
+    yield f"Decoding alone, on one core: {len(exact) / seconds(partial(decode, videos)):.0f} clips a second"
+    for precision in PRECISIONS:
+        centred = (torch.from_numpy(own - exact.mean(0)) for own in (features[precision], exact))
+        error = np.linalg.norm(features[precision] - exact) / np.linalg.norm(exact)
+        cosine = float(F.cosine_similarity(*centred).min())
+        yield f"{precision} against float32: {error:.2%} relative L2, least centred cosine {cosine:.4f}"

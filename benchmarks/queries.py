@@ -1,58 +1,62 @@
-"""How long a trained model takes to answer on an encoded video, and in how much memory.
+"""Queries on simulated features, at the model's own rate or else C3D's 1.9 clips a second."""
 
-    python benchmarks/queries.py MODEL [--rate 1.875]
-
-The features are simulated, which costs as much as real ones. The default rate is C3D's at 30 frames a second.
-"""
-
-import argparse
-import resource
 import statistics
-import time
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
+from benchmarks.inputs import write_features, write_vectors
+from benchmarks.measure import Options, command, seconds, task
 from extractors.features import ClipFeatures
+from extractors.vectors import map_vectors
 from grounding import EncodedVideo, Grounder
+from grounding.bundle import VECTORS
 
-WORDS = ("a", "person", "red", "green", "opens", "the", "door", "square", "moves", "left", "sits", "down")
 
-
-def simulated(grounder: Grounder, seconds: float, rate: float) -> EncodedVideo:
+def simulated(grounder: Grounder, duration: float) -> EncodedVideo:
     manifest = grounder.manifest
+    rate = (
+        manifest.extractor and manifest.extractor.decode.fps / manifest.extractor.config.stride
+    ) or 30 / 16
     values = np.random.default_rng(0).standard_normal(
-        (round(seconds * rate), manifest.feature_width), np.float32
+        (round(duration * rate), manifest.feature_width), np.float32
     )
     if signature := manifest.signature:  # or the model would refuse them
         values = values * (signature["least_scale"] / 2) + np.array(signature["profile"], np.float32)
-    return EncodedVideo("simulated", ClipFeatures.evenly(values, seconds), manifest.features)
+    return EncodedVideo("simulated", ClipFeatures.evenly(values, duration), manifest.features)
 
 
-def timed(grounder: Grounder, video: EncodedVideo, sentences: int, rng: np.random.Generator) -> float:
-    text = " ".join(f"A {' '.join(rng.choice(WORDS, 8))}." for _ in range(sentences))
-    start = time.perf_counter()
-    grounder.ground(video, text)
-    return time.perf_counter() - start
+def measure(model: str) -> Iterator[str]:
+    grounder, rng = Grounder.load(model), np.random.default_rng(0)
+    words = [word for word in map_vectors(grounder.folder / VECTORS).index_to_key[:2000] if word.isalnum()]
+
+    def timed(video: EncodedVideo, count: int) -> float:
+        sentences = [" ".join(rng.choice(words, 10)) for _ in range(count)]
+        return seconds(partial(grounder.ground, video, sentences))
+
+    timed(video := simulated(grounder, 600), 1)
+    for count in (1, 4, 10):
+        times = [1000 * timed(video, count) for _ in range(20)]
+        yield f"10 minutes, {count} sentences: {statistics.median(times):.0f} ms, at worst {max(times):.0f}"
+    yield f"2 hours, 200 sentences: {timed(simulated(grounder, 7200), 200):.1f} s"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("--rate", type=float, default=30 / 16, help="Clips a second")
-    arguments = parser.parse_args()
-    grounder, rng = Grounder.load(arguments.model), np.random.default_rng(0)
-    print(f"{grounder.manifest.method}, on simulated features at {arguments.rate:g} clips a second")
-    video = simulated(grounder, 600, arguments.rate)
-    timed(grounder, video, 1, rng)
-    for sentences in (1, 4, 10):
-        times = [1000 * timed(grounder, video, sentences, rng) for _ in range(20)]
-        print(
-            f"10 minutes, {sentences} sentences: {statistics.median(times):.0f} ms, at worst {max(times):.0f}"
-        )
-    seconds = timed(grounder, simulated(grounder, 7200, arguments.rate), 200, rng)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"2 hours, 200 sentences: {seconds:.1f} s; the whole process peaked at {peak:.2f} GB")
+def run(options: Options) -> Iterator[str]:
+    scratch, model = options.scratch, options.model
+    if not model:
+        inputs = {
+            "dataset": write_features(scratch / "set", 50, 60, 500),
+            "glove": write_vectors(scratch / "v"),
+        }
+        task("EvaluateSpanChain", **inputs, store=scratch / "store", epochs=1)
+        (model,) = scratch.glob("store/runs/*/*")
+    usage = command("python", "-m", __name__, model, scratch / "lines")  # a process of its own, for its peak
+    yield from (scratch / "lines").read_text().splitlines()
+    yield f"The whole process peaked at {usage.gigabytes:.2f} GB"
 
 
 if __name__ == "__main__":
-    main()
+    Path(sys.argv[2]).write_text("\n".join(measure(sys.argv[1])))

@@ -36,7 +36,9 @@ class ExtractConfig(Config):
     clip_length: int = setting(16, "Frames in a clip", low=1, high=256)
     stride: int = setting(0, "Frames from the start of one clip to the next; 0 is the clip length")
     precision: str = setting(
-        "auto", "Arithmetic of extraction; auto is bf16 where the hardware has it", choices=PRECISIONS
+        "auto",
+        "Arithmetic of extraction; auto is bf16 where the hardware has it",
+        choices=(*PRECISIONS, "int8"),
     )
 
     def __post_init__(self) -> None:

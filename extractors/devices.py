@@ -29,7 +29,16 @@ def has_bf16(device: torch.device) -> bool:
     return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
+def has_int8(device: torch.device) -> bool:
+    """Without VNNI, oneDNN's sums of 8-bit products saturate, and give wrong features."""
+    return device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported()
+
+
 def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
+    if precision == "int8":
+        if not has_int8(device):
+            raise InputError("--precision int8 needs --device cpu, and a CPU with AVX-512 VNNI")
+        return torch.int8
     bf16 = has_bf16(device) if precision == "auto" else precision == "bf16"
     return torch.bfloat16 if bf16 else torch.float32
 

@@ -67,6 +67,22 @@ class Batch:
             **{name: getattr(self, name)[mask][:, None] for name in by_sentence},
         )
 
+    def take(self, videos: Tensor) -> tuple[Self, Tensor]:
+        """The paragraphs where [B] `videos` is true, padded no more than they need. Also their rows of S."""
+        rows = videos[self.sentence_mask.nonzero()[:, 0]].nonzero()[:, 0]
+        clips, sentences = (int(mask[videos].sum(1).max()) for mask in (self.clip_mask, self.sentence_mask))
+        taken = replace(
+            self,
+            **{name: getattr(self, name)[videos, :clips] for name in ("clips", "clip_times", "clip_mask")},
+            **{
+                name: getattr(self, name)[videos, :sentences]
+                for name in ("sentence_mask", "spans", "span_mask")
+            },
+            **{name: getattr(self, name)[videos] for name in ("durations", "videos")},
+            **{name: getattr(self, name)[rows] for name in ("words", "word_mask")},
+        )
+        return taken, rows
+
     def reordered(self, order: Tensor) -> Self:
         """Each paragraph's sentences in the [B, K] `order`, which leaves the padding last."""
         mask = self.sentence_mask

@@ -23,7 +23,7 @@ class TrainConfig(Config):
     optimizer: str = setting("adam", "adamw decays the weights apart from the gradient", choices=OPTIMIZERS)
     gradient_clip: float = setting(5.0, "Largest gradient norm; 0 is no limit")
     train_precision: str = setting(
-        "auto", "Arithmetic of training; auto is mixed bf16 on a GPU that has it", choices=PRECISIONS
+        "auto", "Arithmetic of training; auto is mixed bf16 where that is quicker", choices=PRECISIONS
     )
     selection: str = setting("best", "Epoch to keep; last uses no validation label", choices=("best", "last"))
 

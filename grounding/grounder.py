@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from extractors.backbones.base import Backbone
-from extractors.devices import pick_device
+from extractors.devices import has_int8, pick_device
 from extractors.errors import InputError, blaming
 from extractors.extractor import NAMED_WEIGHTS, Extractor, default_weights, stream_frames
 from extractors.feature_files import FEATURE_SUFFIXES, checked_rows, read_rows, read_stored
@@ -240,6 +240,8 @@ class Grounder:
             )
         elif extractor.weights == "default":
             file = default_weights(extractor.backbone, _digest)
+        if extractor.config.precision == "int8" and not has_int8(self.device):  # it only saved time
+            extractor = replace(extractor, config=replace(extractor.config, precision="auto"))
         return extractor.load(file, self.device)
 
 

@@ -48,11 +48,8 @@ class Trainer:
         self.unlabeled = [p for p in train if not p.labeled and method.learns_from_unlabeled]
         # An epoch is as long with few labels as with all, so that methods are compared on equal steps.
         self.steps = max(math.ceil(len(train) / config.batch_size), config.min_epoch_steps)
-        # On a CPU these models are too small for bf16 to pay for its casts.
-        precision = (
-            "float32" if (config.train_precision, device.type) == ("auto", "cpu") else config.train_precision
-        )
-        self.mixed = pick_dtype(precision, device) == torch.bfloat16
+        idle = config.train_precision == "auto" and device.type == "cpu" and not method.wide
+        self.mixed = not idle and pick_dtype(config.train_precision, device) == torch.bfloat16
         self.weights = [weight for weight in method.parameters() if weight.requires_grad]
         self.optimizer = (torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam)(
             self.weights, weight_decay=config.weight_decay, fused=True

@@ -132,7 +132,10 @@ class Plan:
         recipe = {"version": 1, "timelines": key_of(self.timelines.recipe), "weights": self.weights}
         for kind in (DecodeConfig, BackboneConfig, ExtractConfig):
             recipe |= self.config(kind).keyed()
-        if not find_backbone(self.config(BackboneConfig).backbone).has_layers:
+        entry = find_backbone(self.config(BackboneConfig).backbone)
+        if recipe["precision"] == "int8" and not entry.has_int8:
+            raise InputError(f"--backbone {recipe['backbone']} has no --precision int8; only c3d has")
+        if not entry.has_layers:
             if "layer" in self.given:
                 raise InputError(f"--backbone {recipe['backbone']} has no --layer to choose")
             del recipe["layer"]

@@ -20,6 +20,7 @@ class Entry:
     sha256_prefix: str = ""  # empty if none is published
     preset: Mapping[str, object] = field(default_factory=dict)  # how it samples a video
     has_layers: bool = False  # takes --layer
+    has_int8: bool = False
 
     def load(self) -> "type[Backbone]":
         return resolve_name(self.network)
@@ -46,6 +47,7 @@ BACKBONES = {
         "https://download.openmmlab.com/mmaction/recognition/c3d/c3d_sports1m_pretrain_20201016-dcc47ddc.pth",
         "dcc47ddc",
         has_layers=True,
+        has_int8=True,
     ),
     "vgg16": _torchvision("VGG16", "vgg16-397923af", layer="fc7"),
     "resnet152": _torchvision("ResNet152", "resnet152-394f9c45"),

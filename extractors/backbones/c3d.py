@@ -1,6 +1,7 @@
 """C3D (Tran et al., ICCV 2015), and its two public checkpoints."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,7 +13,9 @@ from torch.nn import functional as F
 
 from extractors.backbones.base import Backbone
 from extractors.backbones.checkpoints import read_state, take
+from extractors.backbones.convolutions import Direct, Int8, Winograd
 from extractors.config import ExtractConfig
+from extractors.devices import pick_dtype
 from extractors.geometry import Geometry
 
 # Name: channels in and out, and the pooling that follows.
@@ -26,6 +29,7 @@ CONVOLUTIONS = {
     "conv5a": (512, 512, None),
     "conv5b": (512, 512, (2, 2, 2)),
 }
+EARLY = 4  # layers whose activations outweigh their weights, so that a CPU does best with one clip at a time
 SHAPES = {name: (out, inputs, 3, 3, 3) for name, (inputs, out, _) in CONVOLUTIONS.items()} | {
     "fc6": (4096, 8192),
     "fc7": (4096, 4096),
@@ -53,13 +57,10 @@ class C3D(Backbone):
 
     def __init__(self, state: dict[str, Tensor], flavour: Flavour, layer: str) -> None:
         super().__init__()
-        self.geometry, self.bgr = flavour.geometry, flavour.bgr
-        self.dense = ("fc6", "fc7") if layer == "fc7" else ("fc6",)
-        used = [*CONVOLUTIONS, *self.dense]
-        self.weights = nn.ParameterDict({name: state[f"{name}.weight"] for name in used})
-        self.biases = nn.ParameterDict({name: state[f"{name}.bias"] for name in used})
+        self.geometry, self.bgr, self.state = flavour.geometry, flavour.bgr, state
+        self.names = ("fc6", "fc7") if layer == "fc7" else ("fc6",)
+        self.convolutions, self.dense, self.dtype = nn.ModuleDict(), nn.Sequential(), torch.float32
         self.register_buffer("mean", torch.tensor(flavour.mean, dtype=torch.float32))
-        self.requires_grad_(False)
 
     @classmethod
     def build(cls, name: str, config: ExtractConfig, weights: Path | None) -> Self:
@@ -71,34 +72,55 @@ class C3D(Backbone):
         return (read_checkpoint(weights)[1] if weights else MMACTION2).geometry
 
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
-        for name, weight in self.weights.items():
-            layout = torch.channels_last_3d if name in CONVOLUTIONS else torch.contiguous_format
-            weight.data = weight.to(device, dtype, memory_format=layout)
-        self.biases.to(device, dtype)
-        return self.to(device)
+        state, self.state = self.state, {}
+        self.dtype = pick_dtype("auto", device) if dtype == torch.int8 else dtype
+        for name in CONVOLUTIONS:
+            kind: Callable[..., nn.Module] = Direct
+            if (
+                device.type == "cpu" and name != "conv1a"
+            ):  # which has too few channels to gain, and signed input
+                kind = Int8 if dtype == torch.int8 else Direct if name.startswith("conv5") else Winograd
+            self.convolutions[name] = kind(state[f"{name}.weight"], state[f"{name}.bias"], self.dtype)
+        for name in self.names:
+            linear = nn.Linear(SHAPES[name][1], SHAPES[name][0], device="meta")
+            linear.load_state_dict(
+                {part: state[f"{name}.{part}"] for part in ("weight", "bias")}, assign=True
+            )
+            self.dense.extend([linear.to(self.dtype), nn.ReLU(inplace=True)])
+        return self.requires_grad_(False).to(device)
 
     def forward(self, clips: Tensor, count: int) -> Tensor:
+        early, late = list(CONVOLUTIONS)[:EARLY], list(CONVOLUTIONS)[EARLY:]
         if clips.is_cuda:
-            x = self._convolve(clips)
+            x = self._convolve(self._normalised(clips), early)
         else:  # one clip's activations stay in the cache, and padding costs nothing
-            x = torch.cat([self._convolve(clip[None]) for clip in clips[:count]])
-            x = F.pad(x, (0, 0, 0, len(clips) - count))
-        for name in self.dense:
-            x = F.linear(x, self.weights[name], self.biases[name]).relu_()
-        return x[:count].float()
+            x = torch.cat([self._convolve(self._normalised(clip[None]), early) for clip in clips[:count]])
+            x = F.pad(x, (0,) * 9 + (len(clips) - count,))
+        # Clips over 16 frames leave more than one step of time.
+        return self.dense(self._convolve(x, late).mean(1).movedim(-1, 1).flatten(1))[:count].float()
 
-    def _convolve(self, clips: Tensor) -> Tensor:
-        x = (clips.flip(-1) if self.bgr else clips) - self.mean
-        x = x.to(self.weights["conv1a"].dtype).permute(0, 4, 1, 2, 3)  # already channels-last
-        for name, (_, _, pool) in CONVOLUTIONS.items():
-            x = F.conv3d(x, self.weights[name], self.biases[name], padding=1)
-            if pool:  # before the ReLU, with which it commutes, so the ReLU has less to do
-                window = (min(pool[0], x.shape[2]), *pool[1:])
-                if name == "conv5b":  # the ports pad on both sides, and their fc6 expects it
-                    x = F.pad(x, (1, 0, 1, 0), value=-math.inf)
-                x = F.max_pool3d(x, window, ceil_mode=True)
-            x = x.relu_()
-        return x.mean(2).flatten(1)  # clips over 16 frames leave more than one step of time
+    def _normalised(self, clips: Tensor) -> Tensor:
+        rows = (clips.flip(-1) if self.bgr else clips).flatten(3)  # an inner loop of 3 would be slow
+        return (rows - self.mean.repeat(clips.shape[3])).to(self.dtype).view(clips.shape)
+
+    def _convolve(self, x: Tensor, names: Sequence[str]) -> Tensor:
+        for name in names:
+            x = self.convolutions[name](x)
+            if name == "conv5b":  # the ports pad on both sides, and their fc6 expects it
+                x = F.pad(x, (0, 0, 1, 0, 1, 0))
+            x = _pool_and_rectify(x, CONVOLUTIONS[name][2] or (1, 1, 1))
+        return x
+
+
+def _pool_and_rectify(x: Tensor, window: tuple[int, int, int]) -> Tensor:
+    """Floats that are not negative order as their bits do, and the ReLU discards the others."""
+    bits = x.view(torch.int16 if x.dtype == torch.bfloat16 else torch.int32)
+    for axis, size in enumerate(window, 1):
+        if size == 2:
+            if bits.shape[axis] % 2:
+                bits = torch.cat([bits, bits.narrow(axis, -1, 1)], axis)
+            bits = torch.maximum(*bits.unflatten(axis, (-1, 2)).unbind(axis + 1))
+    return bits.relu_().view(x.dtype)
 
 
 def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], Flavour]:

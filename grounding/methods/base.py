@@ -30,6 +30,11 @@ class Method(nn.Module, ABC):
         super().__init__()
         self.config, self.calibration = config, None
 
+    @property
+    def wide(self) -> bool:
+        """Whether its products are large enough for bf16 to pay for its casts on a CPU."""
+        return getattr(self.config, "hidden", 0) >= 128
+
     def condense(self, clips: ClipFeatures) -> ClipFeatures:
         """A video as the model takes it, in training and prediction alike. Callers cache the result."""
         return clips

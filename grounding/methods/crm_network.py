@@ -4,11 +4,10 @@ from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from grounding.config import CRMConfig
 from grounding.methods.crm_windows import Windows, window_max
-from grounding.methods.layers import dropout
+from grounding.methods.layers import attention, dropout
 
 
 class Rows(NamedTuple):
@@ -38,9 +37,9 @@ class AttentionUnit(nn.Module):
         x, y, pairing = target.values, reference.values, self.query.weight.T @ self.key.weight
         mask = reference.mask[:, None]
         if x.shape[1] < y.shape[1]:
-            attended = self.value(F.scaled_dot_product_attention(x @ pairing, y, y, mask))
+            attended = self.value(attention(x @ pairing, y, y, mask))
         else:
-            attended = F.scaled_dot_product_attention(x, y @ pairing.T, self.value(y), mask)
+            attended = attention(x, y @ pairing.T, self.value(y), mask)
         return Rows(self.out(x + attended), target.mask)
 
 

@@ -45,6 +45,14 @@ def feature_statistics(videos: Iterable[ClipFeatures]) -> tuple[Tensor, float]:
     return torch.from_numpy(means.mean(0)), float(np.sqrt(variances.mean() + means.var(0).mean())) or 1.0
 
 
+def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
+    """As `F.scaled_dot_product_attention`, whose fused CPU kernel is slower in bf16 than two products."""
+    if q.is_cuda or not torch.is_autocast_enabled("cpu"):
+        return F.scaled_dot_product_attention(q, k, v, mask)
+    logits = (q * q.shape[-1] ** -0.5) @ k.mT
+    return logits.add_(torch.where(mask, 0, -torch.inf).to(logits.dtype)).softmax(-1) @ v
+
+
 class Memory(NamedTuple):
     """What N queries attend to."""
 
@@ -64,7 +72,7 @@ class Attention(nn.Module):
         """[B, N, D] attending to [B, M, D] under a [B, M] or [B, N, M] mask."""
         q, k, v = self._heads(queries, memory)
         mask = mask.view(len(mask), 1, -1, mask.shape[-1])
-        return self._merge(F.scaled_dot_product_attention(q, k, v, mask))
+        return self._merge(attention(q, k, v, mask))
 
     def with_logits(self, queries: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
         """As `forward`, and the [B, heads, N, M] scores before the softmax."""

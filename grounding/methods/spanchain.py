@@ -27,6 +27,7 @@ from grounding.paragraph import Paragraph
 TARGET_POWER = 16  # of a span's IoU with the truth
 FREE = 0.003  # about the prior chance that a sentence is out of order
 RATE_SLACK = 1.5  # a video whose clips come this much faster or slower is brought to the usual rate
+PART_COST = 1 << 20  # of one more pass over the sentences, in spans scored
 MOST_COPIES = 8  # of a clip, in doing so
 
 
@@ -102,39 +103,49 @@ class SpanChain(Method):
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         """Cross-entropy of each timed sentence's posterior, and the matcher's contrast of moments."""
         batch, mask = self.prepare(batch), batch.sentence_mask
-        row, timed, grid = mask.nonzero()[:, 0], batch.span_mask[mask], self.grid(batch)
+        timed = batch.span_mask[mask]
         embedding = self.matcher(batch)
         # On its own training videos a matcher is always right. The head must learn how far to trust it on
         # new ones, and a posterior must teach it something that it does not know already.
         likeness = embedding.likeness(batch, held_out=True).detach()
+        total, inside = likeness.new_zeros(()), torch.zeros_like(likeness)
+        for group, rows in self._like_lengths(batch):
+            clips = group.clips.shape[1]
+            loss, inside[rows, :clips] = self._span_loss(group, likeness[rows, :clips])
+            total = total + loss
+        weights = torch.where(timed, 1, self.config.untimed_weight)
+        return {
+            "span": total / timed.sum().clamp(min=1),
+            "contrastive": contrastive_loss(embedding, inside, weights, batch),
+        }
+
+    def _span_loss(self, batch: Batch, likeness: Tensor) -> tuple[Tensor, Tensor]:
+        """Summed over the timed sentences. Also [S, T]: where each sentence is, or is believed to be."""
+        mask, grid = batch.sentence_mask, self.grid(batch)
+        row, timed = mask.nonzero()[:, 0], batch.span_mask[mask]
         with torch.set_grad_enabled(bool(timed.any())):
             rows, parts = zip(*self.posteriors(batch, likeness, grid))
-        posterior = torch.cat(parts)[torch.cat(rows).argsort()]
-        own = row[timed]
+        posterior, own = torch.cat(parts)[torch.cat(rows).argsort()], row[timed]
         targets = _targets(
             boundaries(batch)[own], batch.spans[batch.span_mask], batch.clip_mask.sum(1)[own], grid
         )
         inside = grid.coverage(posterior.detach().index_put((timed,), targets)) * batch.clip_mask[row]
-        return {
-            "span": -(targets * (posterior[timed] + 1e-20).log()).sum() / timed.sum().clamp(min=1),
-            "contrastive": contrastive_loss(
-                embedding, inside, torch.where(timed, 1, self.config.untimed_weight), batch
-            ),
-        }
+        return -(targets * (posterior[timed] + 1e-20).log()).sum(), inside
 
     def predict(self, batch: Batch) -> Answers:
         batch, config, mask = self.prepare(batch), self.config, batch.sentence_mask
         likeness = self.matcher(batch).likeness(batch, held_out=False)
-        grid, row, sizes = self.grid(batch), mask.nonzero()[:, 0], batch.clip_mask.sum(1)
-        edges, found = boundaries(batch), []
-        for rows, posterior in self.posteriors(batch, likeness, grid):
-            coverage = grid.coverage(posterior) * batch.clip_mask[row[rows]]
-            spans, expected = decode(
-                posterior, coverage, sizes[row[rows]], grid, config.top_k, config.nms_iou
-            )
-            found.append((rows, edges[row[rows]].gather(1, spans.flatten(1)), coverage, expected))
-        rows, *columns = map(torch.cat, zip(*found))
-        seconds, coverage, expected = (column[rows.argsort()] for column in columns)
+        coverage, expected = torch.zeros_like(likeness), likeness.new_zeros(len(likeness), config.top_k)
+        seconds = expected.repeat(1, 2)
+        for group, among in self._like_lengths(batch):
+            grid, row, edges = self.grid(group), group.sentence_mask.nonzero()[:, 0], boundaries(group)
+            for rows, posterior in self.posteriors(group, likeness[among, : grid.clips], grid):
+                valid, own = group.clip_mask[row[rows]], among[rows]
+                coverage[own, : grid.clips] = held = grid.coverage(posterior) * valid
+                spans, expected[own] = decode(
+                    posterior, held, valid.sum(1), grid, config.top_k, config.nms_iou
+                )
+                seconds[own] = edges[row[rows]].gather(1, spans.flatten(1))
         evidence = (likeness * coverage).sum(1, keepdim=True) / coverage.sum(1, keepdim=True)
         return Answers(
             scatter(seconds, mask).unflatten(-1, (-1, 2)),
@@ -142,6 +153,22 @@ class SpanChain(Method):
             scatter(self.calibration.confidence(expected), mask),
             scatter(self.calibration.absent(evidence), mask)[..., 0],
         )
+
+    def _like_lengths(self, batch: Batch) -> Iterator[tuple[Batch, Tensor]]:
+        """The batch in parts, wherever another part saves more padding than it costs. Each with its rows."""
+        sizes, counts = batch.clip_mask.sum(1), batch.sentence_mask.sum(1).tolist()
+        rungs, lengths = len(ladder(int(self.longest))), sizes.tolist()
+        tops = [max(lengths)]
+        for size in sorted(set(lengths), reverse=True):
+            shorter = sum(count for count, length in zip(counts, lengths) if length <= size)
+            if shorter * (tops[-1] - size) * (rungs + self.config.channels) > PART_COST:
+                tops.append(size)
+        if len(tops) == 1:
+            yield batch, torch.arange(sum(counts), device=sizes.device)
+        else:
+            yield from (
+                batch.take((sizes <= top) & (sizes > below)) for top, below in zip(tops, [*tops[1:], 0])
+            )
 
     def prepare(self, batch: Batch) -> Batch:
         """Standardised clips and words. A word without a vector stays zero."""

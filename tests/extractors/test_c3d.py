@@ -6,8 +6,9 @@ import torch
 from torch.nn import functional as F
 
 from extractors.backbones.c3d import C3D, CONVOLUTIONS, MMACTION2
+from extractors.backbones.convolutions import Winograd
 from extractors.config import ExtractConfig
-from extractors.devices import has_bf16, pick_device, pick_dtype
+from extractors.devices import has_bf16, has_int8, pick_device, pick_dtype
 from extractors.engine import Job, extract
 from extractors.errors import InputError
 from extractors.timeline import plan_clips
@@ -103,9 +104,24 @@ def test_any_clip_length_sees_its_last_frame(random_c3d, frames):
 def test_default_precision_is_near_float32(random_c3d, device):
     device, clips = pick_device(device), pixels()
     tuned = network(random_c3d, device=device, dtype=pick_dtype("auto", device))
-    assert tuned.weights["conv2a"].is_contiguous(memory_format=torch.channels_last_3d)
-    assert (tuned.weights["conv2a"].dtype == torch.bfloat16) == has_bf16(device)
+    assert (tuned.dense[0].weight.dtype == torch.bfloat16) == has_bf16(device)
     assert error(tuned(clips.to(device), 1).cpu(), network(random_c3d)(clips, 1)) < 0.01
+
+
+@pytest.mark.parametrize("frames", [1, 2, 5, 8])
+def test_winograd_equals_a_plain_convolution(frames):
+    torch.manual_seed(0)
+    x, weight, bias = torch.randn(2, frames, 5, 6, 4), torch.randn(7, 4, 3, 3, 3), torch.randn(7)
+    expected = F.conv3d(x.movedim(-1, 1), weight, bias, padding=1).movedim(1, -1)
+    torch.testing.assert_close(Winograd(weight, bias, torch.float32)(x), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.skipif(not has_int8(CPU), reason="no VNNI")
+def test_int8_is_near_float32_whatever_else_is_in_the_batch(random_c3d):
+    clips, int8 = torch.cat([pixels(), pixels(seed=1) // 8]), network(random_c3d, dtype=torch.int8)
+    together = int8(clips, 2)
+    assert 0.005 < error(together, network(random_c3d)(clips, 2)) < 0.05
+    assert torch.equal(int8(clips.flip(0), 1)[0], together[1])
 
 
 def job(first, frames, stride=2, fail_at=None):

@@ -286,3 +286,16 @@ def test_each_sentence_is_swapped_once():
     mixed, swapped = some_wrong_words(paragraphs, paragraphs)
     assert swapped.tolist() == [s[0] != p.video for p in mixed for s in p.sentences]
     assert (swapped.reshape(3, 2, 3).sum(1) == 1).all()
+
+
+def test_a_batch_in_parts_gives_the_same_losses_and_answers(trainer, monkeypatch):
+    method, results = trainer.method.eval(), []
+    batch = Batch.collate([trainer.corpus.example(p) for p in [*trainer.val[:6], trainer.val[6].unlabeled()]])
+    for cost in (np.inf, 0):
+        monkeypatch.setattr("grounding.methods.spanchain.PART_COST", cost)
+        with torch.no_grad():
+            results.append(
+                (len(list(method._like_lengths(batch))), method.losses(batch, 0), method.predict(batch))
+            )
+    assert results[0][0] == 1 < results[1][0]
+    torch.testing.assert_close(results[0][1:], results[1][1:], atol=1e-4, rtol=1e-4)

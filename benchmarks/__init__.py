@@ -1,0 +1,1 @@
+"""Speed and memory, with the contenders side by side in one run: `python -m benchmarks --help`."""

@@ -1,0 +1,38 @@
+"""Speed and memory, on a GPU if there is one. Run it on an otherwise idle machine.
+
+Weights are random and inputs generated, unless given: they cost as much as real ones.
+"""
+
+import argparse
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.measure import Options, hardware
+
+SECTIONS = ("network", "extraction", "backbones", "memory", "training", "stages", "bookkeeping", "queries")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"Some of {', '.join(SECTIONS)}; by default all")
+    parser.add_argument("--videos", type=Path, help="A folder of real videos, for extraction")
+    parser.add_argument("--data-root", type=Path, help="With tacos/ and activitynet/, for training")
+    parser.add_argument("--glove", type=Path, help="Word vectors for those data sets")
+    parser.add_argument("--store", type=Path, help="Keeps their prepared features between runs")
+    parser.add_argument("--model", type=Path, help="A bundle, for queries")
+    parser.add_argument("--rounds", type=int, default=3, help="Of each comparison; the median counts")
+    arguments = vars(parser.parse_args())
+    sections = arguments.pop("sections") or SECTIONS
+    if unknown := set(sections) - set(SECTIONS):
+        parser.error(f"there is no section {min(unknown)}")
+    print(hardware(), flush=True)
+    for name in sections:
+        module = import_module(f"benchmarks.{name}")
+        print(f"\n{module.__doc__}", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            for line in module.run(Options(Path(scratch), **arguments)):
+                print(f"  {line}", flush=True)
+
+
+main()
