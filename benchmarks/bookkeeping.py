@@ -23,7 +23,8 @@ def run(options: Options) -> Iterator[str]:
     ]
     text = format_predictions(paragraphs, {p.video: 100 for p in paragraphs}, spans[1, :, None])
     (scratch / "predictions.csv").write_text(text)
-    yield f"{'paraground score, 17,031 sentences':44}{command('paraground', 'score', scratch / 'predictions.csv')}"
+    usage = command("paraground", "score", scratch / "predictions.csv")
+    yield f"{'paraground score, 17,031 sentences':44}{usage}"
 
     settings = {"dataset": write_features(scratch / "few", 10, 4, 8), "store": scratch / "store"}
     usage = task("TokenizeParagraphs", **settings, glove=write_vectors(scratch / "large.txt", 400_000))

@@ -90,7 +90,7 @@ def run(options: Options) -> Iterator[str]:
             yield f"{row(f'luigi command, {precision}', usage.seconds, clips)} {usage.gigabytes:5.2f} GB"
     yield f"Decoding alone, on one core: {len(exact) / seconds(partial(decode, videos)):.0f} clips a second"
     for precision in PRECISIONS:
-        centred = (torch.from_numpy(own - exact.mean(0)) for own in (features[precision], exact))
+        ours, truth = (torch.from_numpy(own - exact.mean(0)) for own in (features[precision], exact))
         error = np.linalg.norm(features[precision] - exact) / np.linalg.norm(exact)
-        cosine = float(F.cosine_similarity(*centred).min())
+        cosine = float(F.cosine_similarity(ours, truth).min())
         yield f"{precision} against float32: {error:.2%} relative L2, least centred cosine {cosine:.4f}"

@@ -19,4 +19,5 @@ def read_text(path: Path) -> str:
 
 def one_line(text: str) -> str:
     """With single spaces, composed accents, and nothing that a terminal would obey."""
-    return " ".join(_CONTROLS.sub(" ", unicodedata.normalize("NFC", text)).split())
+    text = text if text.isprintable() else _CONTROLS.sub(" ", text)
+    return " ".join(unicodedata.normalize("NFC", text).split())

@@ -32,7 +32,7 @@ P = TypeVar("P", bound=Planned)
 class Job(luigi.Task, Generic[P]):
     """A task takes the settings of its own `configs` and of all that is `upstream` of it.
 
-    It keeps no plan between calls: Luigi reuses task objects, and files change.
+    It keeps a plan only from finding itself done to saying so: Luigi reuses task objects, and files change.
     """
 
     configs: ClassVar[tuple[type[Config], ...]] = ()
@@ -40,6 +40,7 @@ class Job(luigi.Task, Generic[P]):
     build: ClassVar[Callable[[Any], None]]
     registered: ClassVar[list[type["Job[Any]"]]] = []
     _problem: InputError | None = None
+    _finished: P | None = None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -96,8 +97,9 @@ class Job(luigi.Task, Generic[P]):
         """Bad input is held back for `run` to raise: from here, Luigi would print it as a crash."""
         try:
             with _plain_os_errors():
-                self._problem, plan = None, self.plan()
-                if self.done(plan):
+                self._problem = self._finished = None
+                if self.done(plan := self.plan()):
+                    self._finished = plan
                     return True
                 self.check(plan)
         except InputError as error:
@@ -110,6 +112,7 @@ class Job(luigi.Task, Generic[P]):
     def run(self) -> None:
         from filelock import FileLock
 
+        self._finished = None
         if self._problem:
             raise self._problem
         with _plain_os_errors():
@@ -119,13 +122,13 @@ class Job(luigi.Task, Generic[P]):
                 if not self.done(plan):  # another command may have done it while we waited
                     type(self).build(plan)
 
-    def result(self) -> dict[str, Any]:
+    def result(self, plan: P) -> dict[str, Any]:
         """What a Python caller gets."""
-        return {"path": _path(self.outputs(self.plan())[0])}
+        return {"path": _path(self.outputs(plan)[0])}
 
-    def announce(self) -> None:
+    def announce(self, plan: P) -> None:
         """Say where the result is, whether it was made now or before."""
-        tell(f"{self.task_family}: {self.result()['path']}")
+        tell(f"{self.task_family}: {self.result(plan)['path']}")
 
 
 class Stage(Job[Plan]):
@@ -156,7 +159,8 @@ class Stage(Job[Plan]):
 @Job.event_handler(luigi.Event.SUCCESS)
 @Job.event_handler(luigi.Event.DEPENDENCY_PRESENT)
 def _announce(task: Job[Any]) -> None:
-    task.announce()
+    plan, task._finished = task._finished, None
+    task.announce(plan or task.plan())
 
 
 @cache

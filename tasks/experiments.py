@@ -64,8 +64,7 @@ class _Experiment(Job[Experiment]):
     def done(self, plan: Experiment) -> bool:
         return super().done(plan) and all(run.evaluation.exists() for g in plan.groups for run in g.plans)
 
-    def result(self) -> dict[str, Any]:
-        plan = self.plan()
+    def result(self, plan: Experiment) -> dict[str, Any]:
         table = plan.table()
         return {
             "path": plan.folder,
@@ -73,8 +72,8 @@ class _Experiment(Job[Experiment]):
             "caveats": table.caveats,
         }
 
-    def announce(self) -> None:
-        print(self.plan().report(), flush=True)
+    def announce(self, plan: Experiment) -> None:
+        print(plan.report(), flush=True)
 
 
 class Compare(_Experiment):

@@ -30,12 +30,11 @@ class _Evaluate(Stage):
     def outputs(self, plan: Plan) -> Sequence[Output]:
         return evaluate.outputs(plan)
 
-    def result(self) -> dict[str, Any]:
-        run = self.plan().evaluation
+    def result(self, plan: Plan) -> dict[str, Any]:
+        run = plan.evaluation
         return {**evaluate.read_result(run), "path": run.path.parent}
 
-    def announce(self) -> None:
-        plan = self.plan()
+    def announce(self, plan: Plan) -> None:
         features.tell_sources(plan)
         print(evaluate.report(plan), flush=True)
 

@@ -46,4 +46,4 @@ def run(task: str, **settings: object) -> dict[str, Any]:
         raise failures[0]
     if outcome.status != luigi.LuigiStatusCode.SUCCESS:
         raise InputError(f"{task} did not finish:{outcome.summary_text}")
-    return root.result()
+    return root.result(root.plan())

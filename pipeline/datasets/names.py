@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
 from pathlib import Path
 
 from extractors.errors import InputError, Report, fail, some
@@ -40,25 +41,41 @@ def bare(name: str) -> str:
     return _without(_without(name, ARRAY_SUFFIXES), VIDEO_SUFFIXES)
 
 
+@lru_cache(maxsize=4)  # a name is mostly asked for several times in a row
 def _spellings(name: str) -> tuple[str, str, str]:
     """From strict to loose: as it is, without extensions, and without the public data sets' affixes."""
     exact = _without(unicodedata.normalize("NFC", name), ARRAY_SUFFIXES)
-    return exact, bare(exact), bare(exact).removeprefix("v_").removesuffix("-cam-002")
+    plain = _without(exact, VIDEO_SUFFIXES)
+    return exact, plain, plain.removeprefix("v_").removesuffix("-cam-002")
 
 
 def match(
     names: Iterable[str], candidates: Iterable[str], where: Callable[[str], object], report: Report = fail
 ) -> dict[str, str]:
     """The candidate for each name that has one. A name without a folder may lie in any."""
-    tables: list[defaultdict[str, list[str]]] = [defaultdict(list) for _ in range(6)]
-    for candidate in candidates:
-        for table, spelling in zip(tables, _spellings(candidate) + _spellings(candidate.rpartition("/")[2])):
-            table[spelling].append(candidate)
+    known = set(candidates)
+
+    @cache
+    def tables() -> list[defaultdict[str, list[str]]]:
+        made: list[defaultdict[str, list[str]]] = [defaultdict(list) for _ in range(6)]
+        for candidate in known:
+            for table, spelling in zip(
+                made, _spellings(candidate) + _spellings(candidate.rpartition("/")[2])
+            ):
+                table[spelling].append(candidate)
+        return made
+
+    def fitting(name: str) -> list[str]:
+        keys = [
+            *zip(tables(), _spellings(name) * 2),
+            *zip(tables(), _spellings(name.removeprefix("videos/"))),
+        ]
+        return sorted(next((table[key] for table, key in keys if key in table), []))
+
     owners: dict[str, str] = {}
     matched = {}
     for name in names:
-        keys = [*zip(tables, _spellings(name) * 2), *zip(tables, _spellings(name.removeprefix("videos/")))]
-        found = sorted(next((table[key] for table, key in keys if key in table), []))
+        found = [name] if name in known else fitting(name)
         if len(found) > 1:
             report(InputError(f"{where(name)}: {name!r} could be any of {some(found)}. Give its full name"))
         elif found and owners.setdefault(found[0], name) != name:

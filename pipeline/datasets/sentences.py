@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from extractors.text_files import one_line
@@ -58,8 +59,8 @@ def split_name(word: object) -> str:
 def subfolder_splits(names: Sequence[str]) -> list[str]:
     """Of videos that all lie in folders named after splits, train and another among them. Otherwise empty."""
     folders = (name.lower().removeprefix("videos/").rpartition("/")[0].partition("/")[0] for name in names)
-    splits = [SPLIT_OF.get(folder, "") for folder in folders]
-    return splits if all(splits) and "train" in splits and len(set(splits)) > 1 else []
+    splits = [SPLIT_OF[folder] for folder in takewhile(SPLIT_OF.__contains__, folders)]
+    return splits if len(splits) == len(names) and "train" in splits and len(set(splits)) > 1 else []
 
 
 def check_other_columns(rows: Sequence[Row]) -> None:
