@@ -1,4 +1,4 @@
-"""ExtractFeatures on a video of one minute and of two hours. One C3D clip in 128 is taken, to save time."""
+"""ExtractFeatures on a video of one minute and of two hours. As many C3D clips as usual, of one frame each."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,11 @@ def run(options: Options) -> Iterator[str]:
         folder = options.scratch / str(minutes)
         write_video(folder / "videos/a.mp4", minutes * 60 * 30, (64, 48))
         usage = task(
-            "ExtractFeatures", dataset=folder, store=folder / "store", weights="random", stride=16 * 128
+            "ExtractFeatures",
+            dataset=folder,
+            store=folder / "store",
+            weights="random",
+            clip_length=1,
+            stride=16,
         )
         yield f"{minutes:4} min {usage}"

@@ -3,7 +3,7 @@
 import os
 import queue
 import threading
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -50,7 +50,8 @@ def extract(
     )
     batch: torch.Tensor | None = None
     owners: list[Job] = []
-    rows: dict[Job, list[np.ndarray]] = defaultdict(list)
+    rows: dict[Job, np.ndarray] = {}  # made whole at once, so that a long video is never held twice
+    filled = Counter[Job]()
     ended: list[tuple[Job, InputError | None]] = []
 
     def flush() -> Iterator[tuple[Job, ClipFeatures | InputError]]:
@@ -59,11 +60,15 @@ def extract(
             with torch.inference_mode():
                 values = backbone(batch.to(device, non_blocking=True), len(owners)).cpu().numpy()
             for owner, row in zip(owners, values):
-                rows[owner].append(row)
+                if owner not in rows:
+                    rows[owner] = np.empty((len(owner.times), len(row)), row.dtype)
+                rows[owner][filled[owner]] = row
+                filled[owner] += 1
             advance(len(owners))
         for job, error in ended:
-            done = rows.pop(job, [])
-            yield job, error or ClipFeatures(np.stack(done), job.times, job.duration)
+            yield job, error or ClipFeatures(rows[job], job.times, job.duration)
+            rows.pop(job, None)
+            del filled[job]
         owners.clear()
         ended.clear()
 

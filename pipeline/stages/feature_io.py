@@ -19,7 +19,7 @@ def write_features(artifact: Artifact, clips: ClipFeatures, caveat: str, **attri
     with artifact.write() as file:
         file["values"], file["times"] = clips.values, clips.times
         file.attrs.update(duration=clips.duration, caveat=caveat, **attributes)
-        file.attrs["digest"] = hashlib.sha256(clips.values.tobytes()).hexdigest()[:24]  # finds copies
+        file.attrs["digest"] = hashlib.sha256(clips.values.ravel().data).hexdigest()[:24]  # finds copies
 
 
 def read_features(artifact: Artifact) -> ClipFeatures:
