@@ -1,4 +1,4 @@
-"""ExtractFeatures on a video of one minute and of two hours. As many C3D clips as usual, of one frame each."""
+"""ExtractFeatures on one minute and on two hours of video. As many C3D clips as usual, of one frame each."""
 
 from collections.abc import Iterator
 

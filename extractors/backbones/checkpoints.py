@@ -37,6 +37,6 @@ def read_state(path: Path) -> dict[str, Tensor]:
 def take(found: Mapping[str, Tensor], key: str, shape: Sequence[int], path: Path, network: str) -> Tensor:
     if getattr(found.get(key), "shape", None) != tuple(shape):
         raise InputError(f"{path}: not a {network} checkpoint: it has no {key} of shape {tuple(shape)}")
-    if not found[key].isfinite().all():
+    if not found[key].sum(dtype=torch.float32).isfinite():
         raise InputError(f"{path}: its {key} holds NaN or infinite values")
     return found[key]
