@@ -59,7 +59,8 @@ def ground(model: Path, source: Path, texts: Sequence[str], config: GroundConfig
 def _text(texts: Sequence[str]) -> Text:
     if len(texts) > 1:
         return texts
-    named = texts[0].lower().endswith((".txt", ".md")) or os.path.isfile(texts[0])  # noqa: PTH113  Path's raises
+    # Path.is_file would raise for a paragraph that is too long to be a name.
+    named = texts[0].lower().endswith((".txt", ".md")) or os.path.isfile(texts[0])  # noqa: PTH113
     return Path(texts[0]).expanduser() if named else texts[0]
 
 
@@ -137,8 +138,8 @@ class _Places:
             ]
         if len(set(files)) < len(files):
             raise InputError("Two videos differ only in their extension, so their files would have one name")
-        if folders := [path for path in files if path.is_dir()]:
-            raise InputError(f"{folders[0]}: is a folder")
+        if others := [path for path in files if path.is_symlink() or (path.exists() and not path.is_file())]:
+            raise InputError(f"{others[0]}: is a folder, a link or a device, not a file that can be replaced")
         if blocked := [parent for parent in {p for path in files for p in path.parents} if parent.is_file()]:
             raise InputError(f"{blocked[0]}: is a file, not a folder")
         read = {path.resolve() for path in (*also_read, *(own.path for own in self.inputs))}

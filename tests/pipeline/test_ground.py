@@ -54,6 +54,7 @@ def test_every_format_holds_the_same_answer_and_keeps_text_as_text(command, foot
         in command(*asked, "--output", asked[2], "--format=csv", "--overwrite", status=1).err
     )
     assert "is a file" in command(*asked, "--clips", "a.vtt", status=1).err
+    assert "is a folder" in command(*asked, "--output", ".", "--overwrite", status=1).err
     assert "end it in" in command(*asked, "--output", "a.srt", status=1).err
     assert "a.vtt: already there" in command(*asked, "--output", "a.vtt", status=1).err
 
