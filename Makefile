@@ -7,7 +7,7 @@ install: $(VENV)/.installed
 
 $(VENV)/.installed: setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -e '.[decord,pytorchvideo,serve,test,lint]'
+	$(BIN)/pip install --quiet -e '.[decord,pytorchvideo,serve,slurm,test,lint]'
 	touch $@
 
 demo: install

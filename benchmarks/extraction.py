@@ -18,7 +18,7 @@ from extractors.decoding import probe, read_frames
 from pipeline.plan import Plan
 from pipeline.stages.decode import decode_videos
 from pipeline.stages.feature_io import read_features
-from pipeline.stages.features import extract_features
+from pipeline.stages.features import collect_features, extract_features
 
 
 def plain_loop(videos: list[Path], network: Callable[[Tensor], Tensor], batch: int) -> None:
@@ -61,6 +61,7 @@ def run(options: Options) -> Iterator[str]:
         plan = Plan({"dataset": small, "store": store, "weights": weights, "precision": precision})
         decode_videos(plan)
         extract_features(plan)
+        collect_features(plan)
         features[precision] = np.concatenate(
             [read_features(plan.features[v]).values for v in plan.features.items]
         )

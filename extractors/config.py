@@ -10,7 +10,7 @@ PRECISIONS = ("auto", "float32", "bf16")
 
 @dataclass(frozen=True)
 class DeviceConfig(Config):
-    device: str = setting("auto", "auto (CUDA if present), cpu, cuda or cuda:N", keyed=False)
+    device: str = setting("auto", "auto (a free GPU, if there are any), cpu, cuda or cuda:N", keyed=False)
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,9 @@ class DecodeConfig(Config):
     decoder: str = setting("pyav", "Video decoder", choices=("pyav", "decord"))
     fps: float = setting(0.0, "Frames a second to sample; 0 takes every frame", high=1000)
     keep_frames: bool = setting(False, "Also store the resized frames, for extraction to read", keyed=False)
+    video_timeout: float = setting(
+        60.0, "Seconds without progress after which a video counts as hanging", low=0.5, keyed=False
+    )
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
+from extractors.download import refuse_web_page
 from extractors.errors import InputError
 
 _MATROSKA = b"\x1a\x45\xdf\xa3"
@@ -12,8 +13,11 @@ _BOXES = {b"ftyp", b"moov", b"mdat", b"moof", b"free", b"skip", b"wide", b"sidx"
 
 def check_whole(path: Path) -> None:
     size = path.stat().st_size
+    if not path.is_file():
+        raise InputError(f"{path}: is a pipe or a device, not a file")
     if not size:
         raise InputError(f"{path}: the file is empty")
+    refuse_web_page(path)
     with path.open("rb") as file:
         head = file.read(8)
         file.seek(0)

@@ -12,6 +12,8 @@ from av.video.reformatter import VideoReformatter
 from extractors.containers import check_whole
 from extractors.errors import InputError, blaming
 from extractors.geometry import Geometry
+from extractors.isolation import pulse
+from extractors.limits import check_length, check_picture
 from extractors.timeline import Timeline
 
 # A last packet may hold no picture of its own (a second field, a placeholder), so one or two may be absent.
@@ -31,6 +33,9 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
                 raise InputError(f"{path}: the file has no video stream")
             if streams[0].codec_context is None:
                 raise InputError(f"{path}: FFmpeg has no decoder for this video's codec")
+            if streams[0].width and streams[0].height:
+                check_picture(path, streams[0].width, streams[0].height)
+            check_length(path, (container.duration or 0) / av.time_base, streams[0].frames)
             streams[0].thread_type = "SLICE"  # frame threads swallow decoding errors
             yield container, streams[0]
 
@@ -45,7 +50,9 @@ def probe(path: Path) -> Timeline:
     first, lengths = None, dict[int, int | None]()  # by time stamp
     with open_video(path) as (container, stream):
         counted = _counts_frames(container, stream)
-        for packet in container.demux(stream):
+        for count, packet in enumerate(container.demux(stream)):
+            pulse()
+            check_length(path, 0, count)  # headers may say nothing, or less than is true
             if packet.is_corrupt:
                 raise InputError(f"{path}: the video is truncated or damaged at frame {len(lengths)}")
             if first is None:
@@ -66,6 +73,8 @@ def probe(path: Path) -> Timeline:
         ticks = ticks[ticks >= min(first.pts, ticks[-1])]  # before the first keyframe nothing can be shown
     times = (ticks - ticks[0]) * tick
     duration = float(times[-1] + ((lengths[ticks[-1]] or 0) * tick or 1 / rate))
+    check_picture(path, first.width, first.height)
+    check_length(path, duration)
     return Timeline(times, duration, first.width, first.height, first.rotation % 360, kind)
 
 
@@ -94,6 +103,8 @@ def on_timeline(path: Path, timeline: Timeline) -> Iterator[av.VideoFrame]:
     with open_video(path) as (container, stream):
         counted = _counts_frames(container, stream)
         for frame in container.decode(stream):
+            pulse()
+            check_picture(path, frame.width, frame.height)  # it may change on the way
             if frame.is_corrupt:
                 raise InputError(f"{path}: the video is damaged at frame {done}")
             number = done

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torchvision.transforms.v2.functional import InterpolationMode, resize
 
-from extractors.errors import InputError, blaming
+from extractors.errors import InputError, Mishap, blaming
 from extractors.geometry import Geometry
+from extractors.isolation import pulse
 from extractors.timeline import Timeline
 
 
@@ -16,8 +17,10 @@ def read_frames(
     path: Path, timeline: Timeline, wanted: np.ndarray, geometry: Geometry
 ) -> Iterator[np.ndarray]:
     """As `decoding.read_frames`, but resized as decord's users do: full-size RGB, plain bilinear."""
-    with blaming("--decoder decord", "needs the extra: pip install '.[decord]'", ImportError):
+    try:
         import decord  # after torch: some builds crash in the other order
+    except ImportError as error:
+        raise Mishap(f"--decoder decord: needs the extra: pip install '.[decord]' ({error})") from error
 
     copies = np.bincount(wanted)
     kernel = InterpolationMode.BILINEAR if geometry.interpolation == "bilinear" else InterpolationMode.BICUBIC
@@ -26,6 +29,7 @@ def read_frames(
         _check_agreement(path, timeline, reader.get_frame_timestamp(range(len(reader)))[:, 0])
         for count in copies:
             frame = reader.next()
+            pulse()
             if count:
                 pixels = torch.from_numpy(frame.asnumpy()).permute(2, 0, 1)
                 width, height = geometry.resized(pixels.shape[2], pixels.shape[1])

@@ -3,6 +3,8 @@
 import ctypes
 import platform
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import torch
 
@@ -20,6 +22,31 @@ def pick_device(name: str) -> torch.device:
     if device.type == "cuda":
         torch.backends.cudnn.allow_tf32 = False  # or float32 would keep only 10 bits there
     return device
+
+
+def gpu_ids() -> list[str]:
+    """By index. Unlike an index, an id means the same GPU to every process."""
+    return [str(torch.cuda.get_device_properties(n).uuid) for n in range(torch.cuda.device_count())]
+
+
+@contextmanager
+def working_on(device: torch.device, share: float) -> Iterator[None]:
+    """With a `share` of the cores, and leaving a GPU's memory free for the next task."""
+    whole, on_gpu = torch.get_num_threads(), device.type == "cuda"
+    if share < 1:
+        torch.set_num_threads(max(1, int(whole * share + 1e-6)))
+    try:
+        with torch.cuda.device(device) if on_gpu else nullcontext():
+            yield
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            f"{device} ran out of memory. Try a smaller --batch-size or --max-sentences"
+        ) from error
+    finally:
+        if share < 1:
+            torch.set_num_threads(whole)
+        if on_gpu:
+            torch.cuda.empty_cache()
 
 
 def has_bf16(device: torch.device) -> bool:

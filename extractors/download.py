@@ -1,16 +1,30 @@
-"""Downloads that are kept only if their checksum is right."""
+"""Downloads: ours, which are kept only if their checksum is right, and users' that went wrong."""
 
 import hashlib
+import re
 from pathlib import Path
 
 from extractors.atomic import writing
 from extractors.errors import InputError
-from extractors.progress import progress_bar
+
+_WEB_PAGE = re.compile(rb"\W*<(!doctype html|html[\s>]|head[\s>]|\?xml)", re.IGNORECASE)
+
+
+def refuse_web_page(path: Path) -> None:
+    """What a link to a sign-in or an error page saves, under the name of the file that was meant."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if _WEB_PAGE.match(file.read(512)):
+                raise InputError(
+                    f"{path}: is a web page (HTML) saved under this name. Download the file again"
+                )
 
 
 def download(url: str, path: Path, sha256: str) -> None:
     """`sha256` may be a prefix."""
     import requests
+
+    from extractors.progress import progress_bar
 
     digest = hashlib.sha256()
     try:

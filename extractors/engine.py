@@ -1,8 +1,8 @@
 """Runs a backbone over many videos, with batches that span them and decoding that overlaps the network."""
 
-import os
 import queue
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
@@ -13,8 +13,9 @@ import numpy as np
 import torch
 
 from extractors.backbones.base import Backbone
-from extractors.errors import InputError
+from extractors.errors import InputError, Mishap
 from extractors.features import ClipFeatures
+from extractors.progress import tell
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +46,9 @@ def extract(
 ) -> Iterator[tuple[Job, ClipFeatures | InputError]]:
     """Each job's features as they are finished, or why there are none. `advance` is told of clips done."""
     on_gpu = device.type == "cuda"
-    size, readers = (
-        (32, max(1, min(8, (os.cpu_count() or 1) - 1))) if on_gpu else (8, 1 + torch.get_num_threads() // 16)
-    )
+    cores = torch.get_num_threads()
+    size, readers = (32, max(1, min(8, cores - 1))) if on_gpu else (8, 1 + cores // 16)
+    network = _Network(backbone, device, size)
     batch: torch.Tensor | None = None
     owners: list[Job] = []
     rows: dict[Job, np.ndarray] = {}  # made whole at once, so that a long video is never held twice
@@ -56,9 +57,7 @@ def extract(
 
     def flush() -> Iterator[tuple[Job, ClipFeatures | InputError]]:
         if batch is not None and owners:
-            # Always the whole buffer: one shape means one kernel, so no feature depends on its batch.
-            with torch.inference_mode():
-                values = backbone(batch.to(device, non_blocking=True), len(owners)).cpu().numpy()
+            values = network(batch, len(owners))
             for owner, row in zip(owners, values):
                 if owner not in rows:
                     rows[owner] = np.empty((len(owner.times), len(row)), row.dtype)
@@ -84,6 +83,31 @@ def extract(
             if len(owners) == size:
                 yield from flush()
     yield from flush()
+
+
+@dataclass
+class _Network:
+    """Runs a batch in parts of one size: one shape means one kernel, so no feature depends on its batch."""
+
+    backbone: Backbone
+    device: torch.device
+    part: int  # a power of two, halved whenever memory runs out
+
+    @torch.inference_mode()
+    def __call__(self, batch: torch.Tensor, count: int) -> np.ndarray:
+        while True:
+            with suppress(torch.OutOfMemoryError):  # its traceback holds the memory, so retry outside
+                parts = zip(range(0, count, self.part), batch.split(self.part))
+                rows = [
+                    self.backbone(clips.to(self.device, non_blocking=True), min(self.part, count - first))
+                    for first, clips in parts
+                ]
+                return torch.cat(rows).cpu().numpy()
+            if self.part == 1:
+                raise Mishap(f"{self.device} has too little free memory for one clip. Try another --device")
+            self.part //= 2
+            torch.cuda.empty_cache()
+            tell(f"{self.device} ran out of memory; going on with {self.part} clips at a time.")
 
 
 def _read_ahead(
@@ -126,6 +150,7 @@ def _read_ahead(
                 yield item
     finally:
         stop.set()
-        while any(thread.is_alive() for thread in threads):  # no open container may outlive us into a fork
+        deadline = time.monotonic() + 1  # one that waits on a hanging video ends by itself
+        while any(thread.is_alive() for thread in threads) and time.monotonic() < deadline:
             with suppress(queue.Empty):
                 ready.get(timeout=0.01)

@@ -3,10 +3,26 @@
 import difflib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class InputError(Exception):
     """Something that the user can mend. Commands print its message without a traceback."""
+
+
+class Mishap(InputError):
+    """Work on a file failed through no fault of the file's."""
+
+
+class Damaged(InputError):
+    """A file that we wrote is not as we left it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.path = path
+
+    def __str__(self) -> str:
+        return f"{self.path}: is damaged or gone. The command that made it makes it again"
 
 
 Report = Callable[[InputError], None]  # told of each problem, by work that can go on past it
@@ -46,6 +62,16 @@ def blaming(source: object, problem: str, *causes: type[BaseException]) -> Itera
     except causes as error:
         detail = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise InputError(f"{source}: {problem} ({detail})") from error
+
+
+@contextmanager
+def plain_os_errors() -> Iterator[None]:
+    """A full disk or a folder that cannot be written to is the user's to mend."""
+    try:
+        yield
+    except OSError as error:
+        named = error.filename and error.strerror
+        raise InputError(f"{error.filename}: {error.strerror}" if named else str(error)) from error
 
 
 def some(names: Sequence[object], most: int = 5) -> str:

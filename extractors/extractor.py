@@ -12,7 +12,6 @@ from extractors.backbones import find_backbone
 from extractors.config import DecodeConfig, ExtractConfig
 from extractors.download import download
 from extractors.errors import InputError
-from extractors.geometry import Geometry
 from extractors.timeline import Timeline, plan_clips
 
 if TYPE_CHECKING:
@@ -51,17 +50,6 @@ class Extractor:
         from extractors.engine import Job
 
         return Job(name, *self.clips(timeline), timeline.duration, read)
-
-
-def stream_frames(
-    path: Path, timeline: Timeline, config: DecodeConfig, geometry: Geometry, positions: np.ndarray
-) -> Iterator[np.ndarray]:
-    """`positions` count among the frames that `--fps` samples."""
-    if config.decoder == "decord":
-        from extractors.decord_decoding import read_frames
-    else:
-        from extractors.decoding import read_frames
-    return read_frames(path, timeline, timeline.sample(config.fps)[0][positions], geometry)
 
 
 def default_weights(backbone: str, digest: Callable[[Path], str | None]) -> Path | None:

@@ -10,8 +10,10 @@ from typing import Any
 import h5py
 import numpy as np
 
-from extractors.errors import InputError, blaming, some
+from extractors.download import refuse_web_page
+from extractors.errors import Damaged, InputError, blaming, some
 from extractors.features import ClipFeatures
+from extractors.seals import is_damaged
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 ARRAY_SUFFIXES = (".npy", ".npz")
@@ -21,8 +23,10 @@ _ARRAY_NAMES = ("c3d_features", "features")
 
 @contextmanager
 def _open_hdf5(path: Path) -> Iterator[h5py.File]:
-    with blaming(path, "cannot be read as HDF5", OSError), h5py.File(path, "r") as file:
-        yield file
+    with blaming(path, "cannot be read as HDF5", OSError, KeyError, RuntimeError):
+        refuse_web_page(path)
+        with h5py.File(path, "r") as file:
+            yield file
 
 
 def list_entries(path: Path) -> list[str]:
@@ -49,6 +53,7 @@ def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
         with blaming(
             path, "cannot be read as a NumPy array", OSError, ValueError, EOFError, zipfile.BadZipFile
         ):
+            refuse_web_page(path)
             rows = np.load(path, allow_pickle=False)
             if not isinstance(rows, np.ndarray):
                 with rows as archive:
@@ -64,6 +69,8 @@ def read_stored(path: Path) -> tuple[ClipFeatures, dict[str, Any]] | None:
     with _open_hdf5(path) as file:
         if "recipe" not in file.attrs:
             return None
+        if is_damaged(path):
+            raise Damaged(path)
         if "values" not in file:
             raise InputError(f"{path}: is an artifact that holds no features")
         return stored_clips(file), json.loads(file.attrs["recipe"])

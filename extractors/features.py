@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from extractors.errors import InputError
+from extractors.limits import check_length
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class ClipFeatures:
     def timed(cls, values: np.ndarray, duration: float | None, rate: float, where: str) -> Self:
         """As `evenly`, from a user's duration or rate, which must agree if there are both."""
         duration = duration or len(values) / rate
+        check_length(where, duration)
         if rate and abs(len(values) / rate - duration) > max(0.2 * duration, 4 / rate):
             raise InputError(
                 f"{where}: {len(values)} rows at --feature-rate {rate:g} last {len(values) / rate:.1f} s, "

@@ -24,5 +24,9 @@ def progress_bar(
     )
 
 
+def format_size(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
+
+
 def tell(message: str) -> None:
     tqdm.write(message, file=sys.stderr)

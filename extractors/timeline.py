@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from extractors.limits import check_length
+
 
 @dataclass(frozen=True)
 class Timeline:
@@ -18,6 +20,7 @@ class Timeline:
         """Numbers and times of the frames on screen `fps` times a second; of every frame if `fps` is 0."""
         if not fps:
             return np.arange(len(self.times)), self.times
+        check_length(f"At --fps {fps:g}, a video of {self.duration:,.0f} s", 0, self.duration * fps)
         times = np.arange(max(1, int(np.ceil(self.duration * fps - 0.05)))) / fps
         slack = 1e-3  # Matroska rounds times to milliseconds
         return np.searchsorted(self.times, times + slack, side="right") - 1, times

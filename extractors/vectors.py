@@ -14,6 +14,7 @@ from typing import IO, Any
 import h5py
 import numpy as np
 
+from extractors.download import refuse_web_page
 from extractors.errors import InputError, blaming
 from extractors.progress import progress_bar
 
@@ -42,6 +43,7 @@ def download_vectors(name: str) -> Path:
 
 def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
     """Words and their [N, E] float32 vectors, from GloVe or word2vec text, or word2vec binary."""
+    refuse_web_page(path)
     if ".bin" in path.suffixes[-2:] or path.stem == "word2vec-google-news-300":
         from gensim.models import KeyedVectors
 

@@ -1,6 +1,8 @@
-"""Nested training state in one safetensors file, so that loading it runs no code."""
+"""Weights, and nested training state, as safetensors, so that loading them runs no code."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +11,45 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from extractors.atomic import writing
-from extractors.errors import blaming
+from extractors.errors import Damaged, blaming
+from extractors.seals import BLANK, is_damaged, seal
 
 
 def save_state(path: Path, state: Any) -> None:
     """`state` is tensors and JSON values, in lists and in dicts with string or integer keys."""
     tensors: dict[str, torch.Tensor] = {}
     tree = json.dumps(_flatten(state, "", tensors))
-    with writing(path) as aside:
-        aside.write_bytes(save(tensors, {"format": "1", "tree": tree}))
+    _save(path, tensors, {"format": "1", "tree": tree})
 
 
 def load_state(path: Path) -> Any:
-    problem = "is damaged; delete it to train again"
-    with blaming(path, problem, SafetensorError), safe_open(path, "pt") as file:
+    with _loading(path), safe_open(path, "pt") as file:
         return _build(json.loads(file.metadata()["tree"]), file)
 
 
-def load_weights(model: torch.nn.Module, path: Path, problem: str) -> None:
-    with blaming(path, problem, SafetensorError, OSError, RuntimeError):
+def save_weights(model: torch.nn.Module, path: Path) -> None:
+    _save(path, {name: value.cpu().clone() for name, value in model.state_dict().items()}, {})
+
+
+def load_weights(model: torch.nn.Module, path: Path) -> None:
+    with _loading(path), blaming(path, "holds the weights of another kind of model", RuntimeError):
         model.load_state_dict(load_file(path))
+
+
+def _save(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str]) -> None:
+    with writing(path) as aside:
+        aside.write_bytes(save(tensors, {**metadata, "seal": BLANK.decode()}))
+        seal(aside)
+
+
+@contextmanager
+def _loading(path: Path) -> Iterator[None]:
+    try:
+        if is_damaged(path):
+            raise Damaged(path)
+        yield
+    except (FileNotFoundError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise Damaged(path) from error
 
 
 # Not a closure: one that calls itself is a cycle, which would keep each epoch's tensors alive.

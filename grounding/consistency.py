@@ -1,9 +1,10 @@
 """CRM's two measures of how well answers agree with the relations between sentences (its tables 2 and 3)."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import TYPE_CHECKING
+from math import comb, isnan
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -13,16 +14,27 @@ from grounding.paragraph import Paragraph, true_spans
 if TYPE_CHECKING:
     from grounding.corpus import Corpus
 
+MOST_PAIRS = 5000  # of a paragraph; those of more than 100 sentences are sampled
+
+T = TypeVar("T")
+
+
+def _pairs(items: Sequence[T]) -> Iterable[tuple[T, T]]:
+    if comb(len(items), 2) <= MOST_PAIRS:
+        return combinations(items, 2)
+    every = np.stack(np.triu_indices(len(items), 1), 1)
+    return [(items[a], items[b]) for a, b in np.random.default_rng(0).choice(every, MOST_PAIRS, False)]
+
 
 def temporal_consistency(paragraphs: Sequence[Paragraph], starts: np.ndarray) -> float | None:
     """Percent of a paragraph's pairs of sentences whose answers start in the order that the truth does.
 
     The relation is the paper's: either the earlier sentence starts strictly first, or it does not.
     """
-    agreed, offset = [], 0
+    agreed, offset, answers = [], 0, starts.tolist()
     for paragraph in paragraphs:
-        known = [(span[0], starts[offset + i]) for i, span in enumerate(paragraph.spans) if span]
-        agreed += [(a[0] < b[0]) == (a[1] < b[1]) for a, b in combinations(known, 2)]
+        known = [(span[0], answers[offset + i]) for i, span in enumerate(paragraph.spans) if span]
+        agreed += [(a[0] < b[0]) == (a[1] < b[1]) and not isnan(a[1] + b[1]) for a, b in _pairs(known)]
         offset += len(paragraph.spans)
     return 100 * float(np.mean(agreed)) if agreed else None
 
@@ -33,7 +45,7 @@ def joined_pairs(paragraphs: Sequence[Paragraph], corpus: "Corpus") -> "tuple[li
 
     def pairs(paragraph: Paragraph) -> Iterator[tuple[str, tuple[float, float]]]:
         known = [(text, span) for text, span in zip(paragraph.sentences, paragraph.spans) if span]
-        for (first, a), (second, b) in combinations(known, 2):
+        for (first, a), (second, b) in _pairs(known):
             text = f"{first}\n{second}"
             tokens[text] = np.concatenate([corpus.tokens[first], corpus.tokens[second]])
             yield text, (min(a[0], b[0]), max(a[1], b[1]))

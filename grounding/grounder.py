@@ -1,6 +1,5 @@
 """A trained model, ready for new videos and new words."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -14,11 +13,14 @@ import torch
 from extractors.backbones.base import Backbone
 from extractors.devices import has_int8, pick_device
 from extractors.errors import InputError, blaming
-from extractors.extractor import NAMED_WEIGHTS, Extractor, default_weights, stream_frames
+from extractors.extractor import NAMED_WEIGHTS, Extractor, default_weights
 from extractors.feature_files import FEATURE_SUFFIXES, checked_rows, read_rows, read_stored
 from extractors.features import ClipFeatures
+from extractors.limits import TEXT_CHARACTERS, check_paragraph, check_sentence
 from extractors.pca import read_pca
 from extractors.progress import progress_bar
+from extractors.reading import scan, stream_frames
+from extractors.seals import is_damaged, sha256
 from extractors.text_files import one_line, read_text
 from extractors.tokens import is_word, split_sentences, tokenize
 from extractors.vectors import look_up, map_vectors
@@ -58,6 +60,9 @@ class Grounder:
         self._weights = weights
         if self.manifest.method not in METHODS:
             raise InputError(f"{folder}: was trained with {self.manifest.method}, which this release lacks")
+        for path in (folder / name for name in (VECTORS, PCA_FILE, WEIGHTS)):
+            if not path.is_file() or is_damaged(path):
+                raise InputError(f"{path}: {_MEND}")
         with blaming(folder / VECTORS, _MEND, OSError, KeyError):
             self._vectors = map_vectors(folder / VECTORS)
         with blaming(folder / PCA_FILE, _MEND, OSError, KeyError):
@@ -68,7 +73,7 @@ class Grounder:
             self._method = entry.load()(
                 entry.config.pick(self.manifest.settings), width, self._vectors.vector_size
             )
-        load_weights(self._method, folder / WEIGHTS, _MEND)
+        load_weights(self._method, folder / WEIGHTS)
         self._method.to(device)
         self._last_file: tuple[object, EncodedVideo] | None = None
         self._last_input: tuple[EncodedVideo, ClipFeatures] | None = None
@@ -127,10 +132,14 @@ class Grounder:
             text = read_text(Path(text))
         if not isinstance(text, Sequence) or not all(isinstance(own, str) for own in text):
             raise InputError(f"The text must be a string, a list of strings or a Path, not {text!r:.80}")
+        if (size := len(text) if isinstance(text, str) else sum(map(len, text))) > TEXT_CHARACTERS:
+            raise InputError(f"{where}the text has {size:,} characters. The limit is {TEXT_CHARACTERS:,}")
         sentences = split_sentences(text) if isinstance(text, str) else [one_line(own) for own in text]
         if not any(sentences):
             raise InputError(f"{where}the text is empty")
+        check_paragraph(f"{where}the text", len(sentences), "ground it in parts")
         for number, sentence in enumerate(sentences, 1):
+            check_sentence(f"{where}sentence {number}", sentence)
             if not look_up(self._vectors, list(filter(is_word, tokenize(sentence))))[1].any():
                 raise InputError(
                     f"{where}sentence {number} has no word that the model knows: {sentence[:200]!r}"
@@ -210,10 +219,9 @@ class Grounder:
 
     def _extract(self, path: Path) -> ClipFeatures:
         extractor = self.require_extractor()
-        from extractors.decoding import probe
         from extractors.engine import extract
 
-        timeline = probe(path)
+        timeline = scan(path, extractor.decode)
         read = partial(stream_frames, path, timeline, extractor.decode, self._backbone.geometry)
         job = extractor.job(path.name, timeline, read)
         with progress_bar("Encode", len(job.times), "clip", delay=2) as bar:
@@ -232,19 +240,14 @@ class Grounder:
                 raise InputError(
                     f"{file}: is missing. Give the {extractor.backbone} checkpoint with --weights"
                 )
-            if _digest(file) != extractor.weights:
+            if sha256(file) != extractor.weights:
                 raise InputError(f"{file}: these are not the backbone weights that the model was trained on")
         elif self._weights:
             raise InputError(
                 f"{self.folder}: uses its backbone's {extractor.weights} weights, so it takes no --weights"
             )
         elif extractor.weights == "default":
-            file = default_weights(extractor.backbone, _digest)
+            file = default_weights(extractor.backbone, sha256)
         if extractor.config.precision == "int8" and not has_int8(self.device):  # it only saved time
             extractor = replace(extractor, config=replace(extractor.config, precision="auto"))
         return extractor.load(file, self.device)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

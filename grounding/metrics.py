@@ -84,7 +84,7 @@ class Scorer:
 
     def discounts(self, spans: np.ndarray) -> np.ndarray:
         """Yuan et al. 2021: (1 - start error)(1 - end error) of [Q, 2] answers, in shares of the video."""
-        if not np.isfinite(self.ends).all():
+        if (np.isinf(self.ends) & ~np.isnan(spans)).any():
             raise InputError("--discounted needs every video's duration")
         return np.nan_to_num((1 - abs(np.clip(spans, 0, self.ends) - self.truth) / self.ends).prod(1))
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from extractors.config import DecodeConfig
 from extractors.errors import InputError, reporting, some
-from extractors.extractor import stream_frames
 from extractors.geometry import Geometry
 from extractors.progress import progress_bar
 from extractors.tokens import is_word
 from pipeline.config import CheckConfig
 from pipeline.datasets.spans import OVERRUN, check_unit, span_fault
 from pipeline.estimate import Cost, Shape, estimate, format_costs
+from pipeline.locks import use
 from pipeline.plan import Plan
-from pipeline.stages.decode import read_timeline, video_file, write_timeline
+from pipeline.stages.decode import read_timeline, video_frames, write_timeline
 from pipeline.stages.feature_io import read_features
 from pipeline.stages.features import check_backbone, read_ready
 from pipeline.stages.text import read_tokens, tokenize_paragraphs
@@ -51,7 +51,7 @@ class Findings:
 def check_dataset(settings: Mapping[str, object]) -> Findings:
     """What it learns of the videos and words goes into the store, so a run does not repeat it."""
     config, found = CheckConfig.pick(settings), Findings()
-    plan = Plan(settings, config.method, found.report)
+    plan = Plan({**settings, "skip_bad_videos": False}, config.method, found.report)
     dataset, shapes, word_dim = plan.dataset, dict[str, Shape](), 0
     for split, own in dataset.sentences.items():
         found.summary.append(
@@ -63,6 +63,9 @@ def check_dataset(settings: Mapping[str, object]) -> Findings:
             dataset.require_times("test")
             plan.check_labels()
             dataset.require_train()
+        for split in dataset.sentences:
+            with reporting(found.report):
+                plan.annotated(split)
     with reporting(found.report):
         shapes = _read_videos(plan, config.decode_all, found)
         _check_copies(plan, found)
@@ -84,11 +87,12 @@ def _read_videos(plan: Plan, decode_all: bool, found: Findings) -> dict[str, Sha
     if sources.unused:
         found.notes.append(f"{sources.unused:,} {sources.kind} are named by no annotation, and are left out.")
     shelf = plan.features
+    use(plan.store.root, [shelf.folder, plan.timelines.folder])
     with progress_bar("Read", len(sources.by_video), "video", delay=2) as bar:
         for video, source in sources.by_video.items():
             with reporting(found.report):
                 if sources.kind == "features" or not source.path:
-                    stored = shelf[video].exists()
+                    stored = shelf[video].sound()
                     clips = read_features(shelf[video]) if stored else read_ready(plan, video)[0]
                     shapes[video] = Shape(clips.duration, *clips.values.shape)
                 else:
@@ -106,12 +110,12 @@ def _read_videos(plan: Plan, decode_all: bool, found: Findings) -> dict[str, Sha
 
 
 def _probe(plan: Plan, video: str, decode_all: bool) -> Shape:
-    if not plan.timelines[video].exists():
+    if not plan.timelines[video].sound():
         write_timeline(plan, video)
     timeline = read_timeline(plan.timelines[video])
     if decode_all:  # the last frame is only reached through all the others
-        last = np.array([len(timeline.times) - 1])
-        list(stream_frames(video_file(plan, video), timeline, DecodeConfig(), Geometry(16, 16), last))
+        last = np.array([len(timeline.sample(plan.config(DecodeConfig).fps)[0]) - 1])
+        list(video_frames(plan, video, timeline, Geometry(16, 16), last))
     return Shape(timeline.duration, len(plan.extractor.clips(timeline)[1]), 0)
 
 
@@ -152,7 +156,8 @@ def _check_spans(plan: Plan, shapes: Mapping[str, Shape], found: Findings) -> No
 
 def _check_words(plan: Plan, found: Findings) -> int:
     """Returns the width of the vectors."""
-    if not plan.tokens.exists():
+    use(plan.store.root, [plan.tokens.path, plan.vectors.path])
+    if not plan.tokens.sound():
         tokenize_paragraphs(plan)
     tokens = read_tokens(plan.tokens)
     used = np.concatenate([tokens.rows[sentence.text] for sentence in plan.dataset.everything()])

@@ -20,6 +20,7 @@ from grounding.metrics import ScoreConfig
 from pipeline.config import (
     SECTION,
     CheckConfig,
+    CleanConfig,
     DataConfig,
     GroundConfig,
     ParagraphConfig,
@@ -88,6 +89,8 @@ def _parser() -> argparse.ArgumentParser:
     runs.add_argument("--store", default=argparse.SUPPRESS, help="Folder of the artifacts")
     runs.add_argument("--dataset", default="", help="Only the runs on this data set")
     runs.add_argument("--json", action="store_true", help="Print each run's metrics.json, in a list")
+    gc = command(_gc, "Show a store's disk use, and remove what is not needed", CleanConfig)
+    gc.add_argument("--store", default=argparse.SUPPRESS, help="Folder of the artifacts")
     return parser
 
 
@@ -143,6 +146,13 @@ def _runs(arguments: argparse.Namespace) -> None:
         print((compare_runs if arguments.names else list_runs)(runs).text())
     else:
         print(f"There are no runs in {store}.")
+
+
+def _gc(arguments: argparse.Namespace) -> None:
+    from pipeline.cleaning import clean
+
+    store = Path(DataConfig.pick(_settings(arguments)).store).expanduser()
+    print(clean(store, CleanConfig.pick(vars(arguments)).remove))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -31,6 +31,33 @@ class SourceConfig(Config):
 
 
 @dataclass(frozen=True)
+class FaultConfig(Config):
+    skip_bad_videos: bool = setting(
+        False,
+        "Go on without videos that are absent or cannot be read; their sentences are misses",
+        keyed=False,
+    )
+
+
+@dataclass(frozen=True)
+class PlaceConfig(Config):
+    cpu_share: float = setting(
+        1.0,
+        "Largest share of the cores for one task; --workers divides them too",
+        low=0.001,
+        high=1,
+        keyed=False,
+    )
+    executor: str = setting(
+        "local", "Where extraction, training and evaluation run", choices=("local", "slurm"), keyed=False
+    )
+    slurm_minutes: int = setting(
+        240, "Time limit of a Slurm job, at which it is requeued", low=3, keyed=False
+    )
+    slurm_options: str = setting("", "For sbatch, such as 'partition=gpu gres=gpu:1 mem=32G'", keyed=False)
+
+
+@dataclass(frozen=True)
 class ParagraphConfig(Config):
     max_sentences: int = setting(0, "Cut longer paragraphs into pieces of this many sentences; 0 cuts none")
 
@@ -68,6 +95,13 @@ class ServeConfig(ModelConfig):
         "127.0.0.1", "Address to listen on; there is no login, so mind who can reach any other"
     )
     port: int = setting(7860, "Port to listen on", low=1, high=65535)
+
+
+@dataclass(frozen=True)
+class CleanConfig(Config):
+    remove: str = setting(
+        "nothing", "What to remove; unused takes the litter too", choices=("nothing", "litter", "unused")
+    )
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,9 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from extractors.config import DeviceConfig, PCAConfig
 from extractors.errors import InputError
 from extractors.features import ClipFeatures
 from extractors.pca import worthwhile
-from extractors.progress import progress_bar
+from extractors.progress import format_size, progress_bar
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from pipeline.experiments.table import Table
@@ -60,7 +59,9 @@ def estimate(plan: Plan, shapes: Mapping[str, Shape], word_dim: int) -> list[Cos
         costs += _training(plan, shapes, width)
     needed, place = sum(cost.bytes for cost in costs), plan.store.root
     if needed > (free := shutil.disk_usage(place).free) and plan.report:
-        plan.report(InputError(f"{place}: has {_size(free)} free, and the run needs {_size(needed)}"))
+        plan.report(
+            InputError(f"{place}: has {format_size(free)} free, and the run needs {format_size(needed)}")
+        )
     return costs
 
 
@@ -76,8 +77,8 @@ def _time_extraction(plan: Plan, videos: Sequence[str]) -> tuple[float, int]:
     backbone, jobs = extractor.load(None, device), []
     for video in videos[:: -(-len(videos) // SAMPLE_VIDEOS)]:
         timeline = read_timeline(plan.timelines[video])
-        read = partial(video_frames, plan, video, timeline, backbone.geometry)
-        job = extractor.job(video, timeline, partial(_first_frames, read))
+        read = partial(video_frames, plan, video, timeline, backbone.geometry, to_the_end=False)
+        job = extractor.job(video, timeline, read)
         jobs.append(replace(job, positions=job.positions[:SAMPLE_CLIPS], times=job.times[:SAMPLE_CLIPS]))
     list(extract(backbone, jobs[:1], device, int))  # kernels are chosen on first use
     start = time.perf_counter()
@@ -88,13 +89,6 @@ def _time_extraction(plan: Plan, videos: Sequence[str]) -> tuple[float, int]:
             raise clips
         width = clips.values.shape[1]
     return seconds / sum(len(job.times) for job in jobs), width
-
-
-def _first_frames(
-    read: Callable[[np.ndarray], Iterator[np.ndarray]], positions: np.ndarray
-) -> Iterator[np.ndarray]:
-    """A reader that is left to finish would decode the rest of the video, to check it."""
-    return islice(read(positions), len(positions))
 
 
 def _training(plan: Plan, shapes: Mapping[str, Shape], width: int) -> list[Cost]:
@@ -142,7 +136,7 @@ def _training(plan: Plan, shapes: Mapping[str, Shape], width: int) -> list[Cost]
 
 
 def format_costs(costs: Sequence[Cost]) -> str:
-    rows = [[cost.stage, _time(cost.seconds), _size(cost.bytes)] for cost in costs]
+    rows = [[cost.stage, _time(cost.seconds), format_size(cost.bytes)] for cost in costs]
     return Table("A run would take about:", ["", "Time", "Disk"], rows).text() if rows else ""
 
 
@@ -153,7 +147,3 @@ def _time(seconds: float | None) -> str:
         ((u, s) for u, s in (("days", 86400), ("h", 3600), ("min", 60)) if seconds >= 2 * s), ("s", 1)
     )
     return f"{seconds / size:.0f} {unit}"
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"

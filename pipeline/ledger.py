@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,11 @@ from typing import Any
 from extractors.atomic import write_text
 from extractors.errors import InputError, blaming
 from extractors.progress import progress_bar
-from pipeline.store import FORMAT, key_of
+from pipeline.locks import locked
+from pipeline.store import FORMAT, key_of, set_aside
 
 _QUIET_BYTES = 200 << 20  # hashed too fast to need a bar
+_SAVE_SECONDS = 10  # a large data set takes hours to hash
 
 
 @dataclass(frozen=True)
@@ -27,27 +31,41 @@ class Ledger:
         raise InputError(f"{flag} {file}: no such file. Give a file, or one of {', '.join(names)}")
 
     def digests(self, paths: Sequence[Path]) -> dict[Path, str]:
-        """SHA-256 of each file. One is read again only if its size or times have changed."""
+        """SHA-256 of each file. One is read again only if its size or times have changed.
+
+        A file that cannot be read gets a stand-in, and is named by the stage that needs it.
+        """
         folders = defaultdict(list)
         for path in dict.fromkeys(paths):
             folders[path.parent].append(path)
         digests: dict[Path, str] = {}
         for folder, files in folders.items():
-            page = self._page(folder)
-            known = _load(page).get("files", {})
-            stamps = {path: _stamp(path) for path in files}
-            stale = [path for path in files if known.get(path.name, [])[:-1] != stamps[path]]
-            if stale:
-                total = sum(stamps[path][0] for path in stale)
-                with progress_bar("Hash", total, "B", quiet=total < _QUIET_BYTES) as bar:
-                    known |= {path.name: [*stamps[path], _hash(path, bar)] for path in stale}
-                _save(page, {"files": known})
-            digests |= {path: known[path.name][-1] for path in files}
+            page, stamps = _load(self._page(folder)), {path: _stamp(path) for path in files}
+            if _stale(page, stamps):
+                with locked(self.root.parent, self._page(folder)):
+                    page = self._update(folder, stamps)
+            elif "folder" not in page:
+                with suppress(OSError), locked(self.root.parent, self._page(folder)):
+                    self._update(folder, stamps)
+            digests |= {path: page["files"].get(path.name, [""])[-1] for path in files}
+            digests |= {path: key_of([str(path.resolve()), stamps[path]]) for path in _stale(page, stamps)}
         return digests
+
+    def present(self) -> set[str]:
+        """The digests of the files that are still where and what they were."""
+        found = set()
+        for page in map(_load, self.root.glob("files/*.json")):
+            for name, (*stamp, digest) in page["files"].items() if "folder" in page else ():
+                with suppress(InputError):
+                    if _stamp(Path(page["folder"], name)) == stamp:
+                        found.add(digest)
+        return found
 
     def digest(self, path: Path) -> str | None:
         """Of the file, or of what it last held if it is gone. None if it was never seen."""
         if path.is_file():
+            with blaming(path, "cannot be read", OSError):
+                path.open("rb").close()
             return self.digests([path])[path]
         return _load(self._page(path.parent)).get("files", {}).get(path.name, [None])[-1]
 
@@ -59,6 +77,23 @@ class Ledger:
 
     def remember_dataset(self, folder: Path, kind: str, record: dict[str, Any]) -> None:
         _save(self._record(folder, kind), record)
+
+    def _update(self, folder: Path, stamps: dict[Path, list[int]]) -> dict[str, Any]:
+        path, saved = self._page(folder), time.monotonic()
+        page: dict[str, Any] = {"files": _load(path).get("files", {}), "folder": str(folder.resolve())}
+        stale = _stale(page, stamps)
+        total = sum(stamps[file][0] for file in stale)
+        with progress_bar("Hash", total, "B", quiet=total < _QUIET_BYTES) as bar:
+            for file in stale:
+                with suppress(OSError):
+                    if file.is_file():  # a pipe would never end
+                        page["files"][file.name] = [*stamps[file], _hash(file, bar)]
+                if time.monotonic() - saved > _SAVE_SECONDS:
+                    _save(path, page)
+                    saved = time.monotonic()
+        if {"format": FORMAT, **page} != _load(path):
+            _save(path, page)
+        return page
 
     def _page(self, folder: Path) -> Path:
         return self.root / "files" / f"{key_of(str(folder.resolve()))}.json"
@@ -73,9 +108,14 @@ def _stamp(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]  # a copy can keep mtime, but not ctime
 
 
+def _stale(page: dict[str, Any], stamps: dict[Path, list[int]]) -> list[Path]:
+    known = page.get("files", {})
+    return [path for path, stamp in stamps.items() if known.get(path.name, [])[:-1] != stamp]
+
+
 def _hash(path: Path, bar: Any) -> str:
     digest = hashlib.sha256()
-    with blaming(path, "cannot be read", OSError), path.open("rb") as file:
+    with path.open("rb") as file:
         while chunk := file.read(1 << 22):
             digest.update(chunk)
             bar.update(len(chunk))
@@ -83,11 +123,18 @@ def _hash(path: Path, bar: Any) -> str:
 
 
 def _load(path: Path) -> dict[str, Any]:
-    if not path.exists():
+    try:
+        record = json.loads(path.read_bytes())
+        if record["format"] and record.pop("seal", None) in (None, key_of(record)):
+            return record
+    except FileNotFoundError:
         return {}
-    with blaming(path, "is damaged; delete it", ValueError):
-        return json.loads(path.read_bytes())
+    except (ValueError, TypeError, KeyError):
+        pass
+    set_aside(path)
+    return {}
 
 
 def _save(path: Path, record: dict[str, Any]) -> None:
-    write_text(path, json.dumps({"format": FORMAT, **record}))
+    record = {"format": FORMAT, **record}
+    write_text(path, json.dumps({**record, "seal": key_of(record)}))

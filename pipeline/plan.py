@@ -14,16 +14,19 @@ from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, Impor
 from extractors.errors import InputError, Report, some
 from extractors.extractor import Extractor
 from extractors.geometry import Geometry
+from extractors.limits import check_paragraph
 from extractors.settings import Config
 from extractors.vectors import GENSIM_NAMES
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from grounding.metrics import ScoreConfig
 from grounding.paragraph import Paragraph
-from pipeline.config import DataConfig, ParagraphConfig, SourceConfig, SplitConfig
+from pipeline.config import DataConfig, FaultConfig, ParagraphConfig, SourceConfig, SplitConfig
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.sources import Sources, find_sources
+from pipeline.faults import Faults
 from pipeline.ledger import Ledger
+from pipeline.locks import locked
 from pipeline.store import Artifact, Shelf, Store, key_of
 from pipeline.weights import identify_weights, weights_file
 
@@ -84,8 +87,29 @@ class Plan:
     def config(self, kind: type[C]) -> C:
         return kind.pick(self.settings)
 
-    def paragraphs(self, split: str) -> list[Paragraph]:
-        return self.dataset.paragraphs(split, self.config(ParagraphConfig).max_sentences)
+    def named(self) -> list[Artifact | Shelf]:
+        """The artifacts and shelves that have been worked out so far: what the work at hand draws on."""
+        return [value for value in vars(self).values() if isinstance(value, Artifact | Shelf)]
+
+    def annotated(self, split: str) -> list[Paragraph]:
+        paragraphs = self.dataset.paragraphs(split, self.config(ParagraphConfig).max_sentences)
+        if longest := max(paragraphs, key=lambda p: len(p.sentences), default=None):
+            where = f"{self.dataset.places[longest.video]}: {longest.video}"
+            check_paragraph(where, len(longest.sentences), "cut it with --max-sentences")
+        return paragraphs
+
+    def paragraphs(self, split: str, timed: bool = False) -> list[Paragraph]:
+        """Less those of skipped videos. If `timed`, some with times have to be left."""
+        paragraphs = [p for p in self.annotated(split) if p.video not in self.skipped]
+        if timed and not any(p.labeled for p in paragraphs):
+            raise self._none_left(f"{split} video with times")
+        return paragraphs
+
+    def _none_left(self, what: str) -> InputError:
+        heading = (
+            f"{self.dataset.folder}: every {what} is bad. Without --skip-bad-videos they are tried again"
+        )
+        return InputError("\n  ".join([heading, *self.skipped.values()]))
 
     def check_labels(self) -> None:
         if METHODS[self.method].times == "needed":
@@ -95,7 +119,28 @@ class Plan:
 
     @cached_property
     def sources(self) -> Sources:
-        return find_sources(self.dataset, self.config(SourceConfig).source, self.ledger, self.report)
+        kind, skip = self.config(SourceConfig).source, self.config(FaultConfig).skip_bad_videos
+        return find_sources(self.dataset, kind, self.ledger, self.report, skip)
+
+    @cached_property
+    def faults(self) -> Faults:
+        return Faults(self.sources.by_video, self.config(FaultConfig).skip_bad_videos)
+
+    def bad_videos(self, shelf: Shelf) -> dict[str, str]:
+        """Why each cannot be put on the shelf, as far as that is known by now."""
+        earlier = self.faults.of(self.timelines) if self.sources.kind == "videos" else {}
+        lacking = {video: why for video, why in earlier.items() if not shelf[video].exists()}
+        return dict(sorted((lacking | self.faults.of(shelf)).items()))
+
+    def pending(self, shelf: Shelf) -> list[str]:
+        return shelf.without(self.bad_videos(shelf)).missing()
+
+    def usable(self, shelf: Shelf) -> Shelf:
+        return shelf.without(self.bad_videos(shelf)) if self.faults.lasting else shelf
+
+    @cached_property
+    def skipped(self) -> dict[str, str]:
+        return self.bad_videos(self.all_features) if self.config(FaultConfig).skip_bad_videos else {}
 
     @cached_property
     def weights(self) -> str:
@@ -107,7 +152,8 @@ class Plan:
         return Extractor(backbone, self.weights, self.config(DecodeConfig), self.config(ExtractConfig))
 
     def weights_file(self) -> Path | None:
-        return weights_file(self.config(BackboneConfig), self.ledger)
+        with locked(self.store.root, "download"):
+            return weights_file(self.config(BackboneConfig), self.ledger)
 
     @cached_property
     def timelines(self) -> Shelf:
@@ -127,6 +173,10 @@ class Plan:
 
     @cached_property
     def features(self) -> Shelf:
+        return self.all_features.without(self.skipped)
+
+    @cached_property
+    def all_features(self) -> Shelf:
         if self.sources.kind == "features":
             return self._imported()
         recipe = {"version": 1, "timelines": key_of(self.timelines.recipe), "weights": self.weights}
@@ -160,7 +210,9 @@ class Plan:
         """The training videos, in an order that their names have no part in."""
         self.dataset.require_train()
         self.dataset.check_no_leak()
-        videos = {sentence.video for sentence in self.dataset.sentences["train"]}
+        videos = {sentence.video for sentence in self.dataset.sentences["train"]} - self.skipped.keys()
+        if not videos:
+            raise self._none_left("training video")
         return sorted(videos, key=self.features.items.__getitem__)
 
     @cached_property
@@ -172,10 +224,10 @@ class Plan:
     @cached_property
     def projected(self) -> Shelf:
         shelf = self.store.shelf("projected", {"version": 1, "pca": self.pca.key}, self.features.items)
-        if self.pca.exists():
+        if self.pca.sound():
             with self.pca.read() as file:
                 if file.attrs["skipped"]:  # the index then points at the features as they are
-                    return replace(shelf, folder=self.features.folder)
+                    return replace(shelf, borrowed=self.features.recipe)
         return shelf
 
     @cached_property
@@ -210,7 +262,7 @@ class Plan:
             "settings": self.config(TrainConfig).keyed() | self.config(METHODS[self.method].config).keyed(),
             "features": key_of(self.projected.recipe),
             "text": key_of(self._text_recipe),
-            "train": self._key(self.paragraphs("train")),
+            "train": self._key(self.paragraphs("train", METHODS[self.method].times == "needed")),
             "val": self._key(self.paragraphs("val")),
         }
         return Artifact(self.store.root / "models" / key_of(recipe) / "training.h5", recipe)
@@ -224,10 +276,15 @@ class Plan:
             "version": 3,
             "model": self.model.key,
             "split": split,
-            "paragraphs": self._key(self.paragraphs(split)),
+            "paragraphs": self._key(self.paragraphs(split, timed=True)),
             "described": key_of([self.dataset.titles, self.dataset.order, self.dataset.caveats]),
             **self.config(ScoreConfig).keyed(),
         }
+        if self.skipped:
+            missed = [
+                (p.video, p.sentences, p.spans) for p in self.annotated(split) if p.video in self.skipped
+            ]
+            recipe["skipped"] = key_of([list(self.skipped), missed])
         run = f"{self.method.lower()}-{key_of(recipe)[:12]}"
         return Artifact(self.store.root / "runs" / self.dataset.name / run / "evaluation.h5", recipe)
 

@@ -1,5 +1,6 @@
 """predictions.csv: writing ours, and reading anyone's."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -37,15 +38,19 @@ def format_predictions(
             p.first_index + i,
             p.sentences[i],
             rank + 1,
-            *span,
+            *map(_cell, span),
             *(p.spans[i] or ("", "")),
-            durations[p.video],
-            *(column[row][rank] for column in extra.values()),
+            durations.get(p.video, ""),
+            *(_cell(column[row][rank]) for column in extra.values()),
         )
         for row, ((p, i), ranked) in enumerate(zip(queries, spans.tolist(), strict=True))
         for rank, span in enumerate(ranked)
     )
     return format_table((*COLUMNS, *extra), rows)
+
+
+def _cell(value: float) -> float | str:
+    return "" if math.isnan(value) else value
 
 
 def read_predictions(path: Path) -> tuple[list[Sentence], np.ndarray]:
@@ -55,7 +60,7 @@ def read_predictions(path: Path) -> tuple[list[Sentence], np.ndarray]:
         cells, duration = row.cells, row.seconds("duration")
         if not cells["video"]:
             raise row.error("the video is empty")
-        if "duration" in cells and not (duration and duration > 0):
+        if "duration" in cells and (cells["start"] or cells["duration"]) and not (duration and duration > 0):
             raise row.error("the duration must be above 0")
         query = Sentence(
             unescape(cells["video"]), cells.get("sentence", ""), row.span("true_start", "true_end"), duration

@@ -1,16 +1,17 @@
 """A result: scores with everything needed to read them, as data and as a table."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from extractors.errors import blaming
+from extractors.seals import sha256
 from grounding.consistency import temporal_consistency
 from grounding.metrics import RULES, ScoreConfig, Scorer
 from grounding.paragraph import Paragraph
+from pipeline.store import opened
 
 TITLES = {
     "equal_split": "Equal split",
@@ -66,9 +67,25 @@ def score_paragraphs(
     }
 
 
-def read_metrics(run: Path) -> dict[str, Any]:
-    with blaming(run / "metrics.json", "cannot be read", ValueError, OSError):
-        return json.loads((run / "metrics.json").read_bytes())
+def with_misses(paragraphs: Sequence[Paragraph], skipped: Collection[str], values: np.ndarray) -> np.ndarray:
+    """`values` has a row for each sentence of the other videos. Those of the `skipped` get NaN."""
+    answered = np.array([p.video not in skipped for p in paragraphs for _ in p.sentences])
+    whole = np.full((len(answered), *values.shape[1:]), np.nan)
+    whole[answered] = values
+    return whole
+
+
+def damaged_files(run: Path) -> list[Path]:
+    """Among those of a run that have no seal of their own."""
+    with opened(run / "evaluation.h5") as file:
+        digests = json.loads(file.attrs.get("files", "{}"))
+    return [path for name, own in digests.items() if (path := run / name).exists() and sha256(path) != own]
+
+
+def read_result(run: Path) -> dict[str, Any]:
+    """What its `metrics.json` was written from."""
+    with opened(run / "evaluation.h5") as file:
+        return json.loads(file.attrs["result"])
 
 
 def measure_title(name: str) -> str:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from extractors.errors import InputError, some
+from extractors.errors import Damaged, InputError, some
 from grounding.metrics import ScoreConfig, Scorer
 from pipeline.experiments.sweep import describe, show
 from pipeline.experiments.table import Cell, Spread, Table, spread
 from pipeline.predictions import read_predictions
-from pipeline.results import TITLES, measure_title, read_metrics
+from pipeline.results import TITLES, damaged_files, measure_title, read_result
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def find_runs(store: Path, dataset: str, names: Sequence[str]) -> list[Run]:
             )
         folders = [folder for folder in folders if folder.parent.name == wanted]
     runs = [
-        Run(folder, datetime.fromtimestamp((folder / "evaluation.h5").stat().st_mtime), read_metrics(folder))
+        Run(folder, datetime.fromtimestamp((folder / "evaluation.h5").stat().st_mtime), read_result(folder))
         for folder in ([_named(name, folders, store) for name in names] or folders)
     ]
     return runs if names else sorted(runs, key=lambda run: run.finished)
@@ -115,12 +115,15 @@ def _differing(runs: Sequence[Run]) -> list[str]:
 
 def _difference(first: Run, other: Run) -> str:
     """Paired: both are scored on each resample of the videos."""
+    for path in (run.folder / "predictions.csv" for run in (first, other)):
+        if path in damaged_files(path.parent):
+            raise Damaged(path)
     (queries, a), (others, b) = (read_predictions(run.folder / "predictions.csv") for run in (first, other))
     names = f"{other.folder.name} less {first.folder.name}"
     if [(q.video, q.text, q.span) for q in queries] != [(q.video, q.text, q.span) for q in others]:
         return f"{names}: not comparable, since they answer different queries."
     asked = np.array([query.span is not None for query in queries])
-    videos, truth, ends = zip(*((q.video, q.span, q.duration) for q in queries if q.span))
+    videos, truth, ends = zip(*((q.video, q.span, q.duration or np.inf) for q in queries if q.span))
     scorer = Scorer(videos, np.array(truth), np.array(ends), ScoreConfig())
     gain = scorer.ious(b[asked])[:, 0] - scorer.ious(a[asked])[:, 0]
     low, high = scorer.interval(gain)

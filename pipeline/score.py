@@ -17,7 +17,7 @@ from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.names import match
 from pipeline.datasets.sentences import Sentence
 from pipeline.predictions import read_predictions
-from pipeline.results import read_metrics, score_paragraphs
+from pipeline.results import read_result, score_paragraphs, with_misses
 
 SAME_TIME = 0.06  # seconds; files round their true times
 
@@ -27,18 +27,24 @@ def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
     queries, spans = read_predictions(path)
     run, baselines = _run_beside(path), {}
     durations, caveats = {q.video: q.duration for q in queries if q.duration}, run.get("caveats", [])
+    skipped = run.get("skipped_videos", {})
+
+    def answered(paragraphs: Sequence[Paragraph]) -> list[Paragraph]:
+        return [p for p in paragraphs if p.video not in skipped]
+
     if settings.get("dataset"):
         dataset = open_dataset(DataConfig.pick(settings))
         settings = {**dataset.preset, **run.get("protocol", {}), **settings}
         split, most = SplitConfig.pick(settings).split, ParagraphConfig.pick(settings).max_sentences
         dataset.require_times(split)
-        paragraphs, train = dataset.paragraphs(split, most), dataset.paragraphs("train", most)
+        paragraphs, train = dataset.paragraphs(split, most), answered(dataset.paragraphs("train", most))
         names = match({query.video for query in queries}, {p.video for p in paragraphs}, lambda _: path)
         durations = {names[v]: d for v, d in durations.items() if v in names} | dataset.stated_durations
+        durations = {video: seconds for video, seconds in durations.items() if video not in skipped}
         queries = [query._replace(video=names.get(query.video, query.video)) for query in queries]
         spans = _align(path, queries, spans, paragraphs, durations)
-        if all(p.video in durations for p in train + paragraphs):
-            baselines["blind_prior"] = blind_prior(train, paragraphs, durations)
+        if all(p.video in durations for p in train + answered(paragraphs)):
+            baselines["blind_prior"] = blind_prior(train, answered(paragraphs), durations)
         else:
             caveats.append("There is no blind prior: the annotations do not state every video's duration.")
         about = dataset.name, dataset.titles.get(split, split), describe_order(dataset.order, most)
@@ -54,8 +60,9 @@ def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
             caveats.append(
                 f"The model's sentences were {run['sentence_order']}; --dataset gives equal split the same."
             )
-    if all(p.video in durations for p in paragraphs):
-        baselines = {"equal_split": equal_split(paragraphs, durations), **baselines}
+    if all(p.video in durations for p in answered(paragraphs)):
+        baselines = {"equal_split": equal_split(answered(paragraphs), durations), **baselines}
+        baselines = {name: with_misses(paragraphs, skipped, guesses) for name, guesses in baselines.items()}
     else:
         caveats.append("Without a video's duration its spans are not clipped, and there are no baselines.")
     return {
@@ -98,4 +105,4 @@ def _align(
 def _run_beside(path: Path) -> dict[str, Any]:
     """Our own predictions are no less made from random weights for being scored again."""
     ours = all(path.with_name(name).exists() for name in ("metrics.json", "evaluation.h5"))
-    return read_metrics(path.parent) if ours and path.name == "predictions.csv" else {}
+    return read_result(path.parent) if ours and path.name == "predictions.csv" else {}

@@ -1,26 +1,55 @@
 """Artifacts: HDF5 files named after a hash of everything that went into them."""
 
 import hashlib
+import io
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+import os
+import uuid
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import h5py
 
 from extractors.atomic import writing
-from extractors.errors import InputError, blaming
+from extractors.errors import Damaged, InputError
+from extractors.progress import tell
+from extractors.seals import BLANK, is_damaged, seal
 
 FORMAT = 1
+DAMAGED = ".damaged"
 
 Recipe = Mapping[str, Any]
 
 
 def key_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[h5py.File]:
+    """An artifact, if it is as it was written."""
+    try:
+        if is_damaged(path):
+            raise Damaged(path)
+        with h5py.File(path, "r", locking=False) as file:
+            if (found := file.attrs["format"]) != FORMAT:
+                raise InputError(f"{path}: has format {found}; this release reads {FORMAT}")
+            yield file
+    except (OSError, KeyError, RuntimeError) as error:
+        if getattr(error, "errno", None) and not isinstance(error, FileNotFoundError):
+            raise  # of the machine, not of the file
+        raise Damaged(path) from error
+
+
+def set_aside(path: Path) -> None:
+    """Not deleted: it may be all that is left of a video, or hold someone's edits."""
+    with suppress(FileNotFoundError):
+        path.rename(path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{DAMAGED}"))
+        tell(f"{path} is damaged. It is set aside, and made again.")
 
 
 @dataclass(frozen=True)
@@ -35,52 +64,119 @@ class Artifact:
     def exists(self) -> bool:
         return self.path.exists()
 
+    def sound(self) -> bool:
+        """Whether it exists, after being set aside if it is damaged."""
+        try:
+            with self.read():
+                return True
+        except Damaged as error:
+            if not isinstance(error.__cause__, FileNotFoundError):
+                set_aside(self.path)
+            return False
+
     @contextmanager
     def write(self) -> Iterator[h5py.File]:
-        # No lock is needed on a file that only we know of, and many network file systems have none.
-        with writing(self.path) as aside, h5py.File(aside, "w", locking=False) as file:
-            file.attrs["format"] = FORMAT
-            file.attrs["recipe"] = json.dumps(self.recipe, sort_keys=True)
-            yield file
+        with writing(self.path) as aside:
+            with _Patient(aside, "w+") as raw:
+                with h5py.File(raw, "w", userblock_size=512) as file:
+                    file.attrs["format"] = FORMAT
+                    file.attrs["recipe"] = json.dumps(self.recipe, sort_keys=True)
+                    yield file
+                raw.seek(0)
+                raw.write(BLANK)
+            seal(aside)
 
     @contextmanager
     def read(self) -> Iterator[h5py.File]:
-        with blaming(self.path, "cannot be read; delete it, and the same command makes it again", OSError):
-            file = h5py.File(self.path, "r", locking=False)
-        with file:
-            if file.attrs.get("format") != FORMAT:
-                raise InputError(
-                    f"{self.path}: has format {file.attrs.get('format')}; this release reads {FORMAT}"
-                )
+        with opened(self.path) as file:
+            if file.attrs["recipe"] != json.dumps(self.recipe, sort_keys=True):  # another file, by this name
+                raise Damaged(self.path)
             yield file
+
+
+class _Patient(io.FileIO):
+    """Keeps a failed write from HDF5, which can crash on a full disk, until HDF5 is done with the file."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        with self._noting():
+            while len(rest) and not self.error:
+                rest = rest[super().write(rest) :]
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._noting():
+            super().truncate(size)
+        return size or 0
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self.error:
+            raise self.error
+
+    @contextmanager
+    def _noting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.error = self.error or error
 
 
 @dataclass(frozen=True)
 class Shelf:
     """One artifact for each video, in a folder that every data set with the same recipe shares."""
 
-    folder: Path
+    root: Path  # of the store
     recipe: Recipe
     items: Mapping[str, str]  # a video's name in the data set: the key of its content
-    index_folder: Path
+    borrowed: Recipe | None = None  # of the shelf whose files serve as this one's
+
+    @cached_property
+    def folder(self) -> Path:
+        recipe = self.borrowed or self.recipe
+        return self.root / recipe["stage"] / key_of(recipe)
 
     @cached_property
     def index(self) -> Artifact:
         """Says which file is whose, for one data set."""
         recipe = {**self.recipe, "videos": key_of(self.items)}
-        return Artifact(self.index_folder / f"index-{key_of(recipe)}.h5", recipe)
+        return Artifact(self.root / self.recipe["stage"] / f"index-{key_of(recipe)}.h5", recipe)
 
     def __getitem__(self, video: str) -> Artifact:
         item = self.items[video]
-        return Artifact(self.folder / f"{item}.h5", {**self.recipe, "video": item})
+        return Artifact(self.folder / f"{item}.h5", {**(self.borrowed or self.recipe), "video": item})
+
+    def without(self, videos: Collection[str]) -> Self:
+        return (
+            replace(self, items={v: i for v, i in self.items.items() if v not in videos}) if videos else self
+        )
 
     def missing(self) -> list[str]:
         """The videos still to do. Of several names for one content, only one."""
         have = {path.stem for path in self.folder.glob("*.h5")}
         return list({item: video for video, item in self.items.items() if item not in have}.values())
 
-    def exists(self) -> bool:
-        return self.index.exists() and not self.missing()
+    def sound(self) -> bool:
+        """Reads only the files that changed after the index. Other damage shows when a file is used."""
+        if not self.index.sound():
+            return False
+        since, folder = self.index.path.stat().st_mtime_ns, f"{self.folder}{os.sep}"
+        try:
+            times = {v: os.stat(f"{folder}{item}.h5").st_ctime_ns for v, item in self.items.items()}  # noqa: PTH116
+        except FileNotFoundError:
+            return False
+        checks = [self[video].sound() for video, changed in times.items() if changed > since]
+        if checks and all(checks):
+            with suppress(OSError):  # a store may be read-only
+                os.utime(self.index.path)
+        return all(checks)
+
+    def scrub(self) -> None:
+        """Set aside every damaged file."""
+        for video in self.items:
+            self[video].sound()
 
     @contextmanager
     def write_index(self) -> Iterator[h5py.File]:
@@ -92,6 +188,30 @@ class Shelf:
             yield file
 
 
+Output = Artifact | Shelf | Path
+
+
+def path_of(output: Output) -> Path:
+    if isinstance(output, Shelf):
+        return output.index.path
+    return output if isinstance(output, Path) else output.path
+
+
+def places_of(made: Artifact | Shelf) -> list[Path]:
+    """The files and folders that belong to it."""
+    if isinstance(made, Shelf):
+        return [made.index.path, made.folder]
+    return [made.path.parent if made.recipe["stage"] in ("models", "runs") else made.path]
+
+
+def sound(output: Output) -> bool:
+    if not isinstance(output, Path):
+        return output.sound()
+    if output.suffix in (".h5", ".safetensors") and output.exists() and is_damaged(output):
+        set_aside(output)
+    return output.exists()
+
+
 @dataclass(frozen=True)
 class Store:
     root: Path
@@ -101,5 +221,4 @@ class Store:
         return Artifact(self.root / stage / f"{key_of(recipe)}.h5", recipe)
 
     def shelf(self, stage: str, recipe: Recipe, items: Mapping[str, str]) -> Shelf:
-        recipe = {"stage": stage, **recipe}
-        return Shelf(self.root / stage / key_of(recipe), recipe, items, self.root / stage)
+        return Shelf(self.root, {"stage": stage, **recipe}, items)

@@ -3,6 +3,7 @@
 import sys
 
 from extractors.errors import InputError
+from extractors.lifetime import stop_on_signals
 from tasks import command_line, defaults
 from tasks.data import (
     DecodeVideos,
@@ -30,5 +31,7 @@ __all__ = [
 __all__ += METHOD_TASKS
 globals().update(METHOD_TASKS)
 defaults.apply(sys.argv[1:])
-command_line.check(sys.argv, __all__)
+if command_line.is_ours(sys.argv):
+    command_line.check(sys.argv, __all__)
+    stop_on_signals()
 __all__ += ["InputError", "run"]

@@ -1,29 +1,30 @@
 """What every task has in common."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import fields
 from functools import cache
-from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import luigi
 
-from extractors.errors import InputError
+from extractors.errors import Damaged, InputError, plain_os_errors
 from extractors.progress import tell
 from extractors.settings import Config
-from pipeline.config import SECTION
+from pipeline import locks, slurm
+from pipeline.config import SECTION, PlaceConfig
 from pipeline.plan import Plan
+from pipeline.repair import set_aside_damage
 from pipeline.stages.features import check_backbone
-from pipeline.store import Artifact, Shelf, Store, key_of
+from pipeline.store import Artifact, Output, Shelf, Store, path_of, places_of, sound
 from tasks.parameters import Setting, check_config, parameter, shared_value
-
-Output = Artifact | Shelf | Path
+from tasks.workers import Wait, end_with_parent
 
 
 class Planned(Protocol):
     @property
     def store(self) -> Store: ...
+
+    def named(self) -> list[Artifact | Shelf]: ...
 
 
 P = TypeVar("P", bound=Planned)
@@ -39,8 +40,14 @@ class Job(luigi.Task, Generic[P]):
     upstream: ClassVar[tuple[type["Stage"], ...]] = ()
     build: ClassVar[Callable[[Any], None]]
     registered: ClassVar[list[type["Job[Any]"]]] = []
+    shared: ClassVar[bool] = False  # its work is claimed video by video, so several may be at it
     _problem: InputError | None = None
     _finished: P | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Locks share out the work. Left to luigid, a dead worker's task would wait a quarter of an hour.
+        self.task_id: str = f"{self.task_id}_{locks.command()}"
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -88,17 +95,19 @@ class Job(luigi.Task, Generic[P]):
         """Raise what would stop the work later on. Asked only if there is work to do."""
 
     def done(self, plan: P) -> bool:
-        return all(output.exists() for output in self.outputs(plan))
+        return all(map(sound, self.outputs(plan)))
 
     def output(self) -> list[luigi.LocalTarget]:
-        return [luigi.LocalTarget(_path(output)) for output in self.outputs(self.plan())]
+        return [luigi.LocalTarget(path_of(output)) for output in self.outputs(self.plan())]
 
     def complete(self) -> bool:
         """Bad input is held back for `run` to raise: from here, Luigi would print it as a crash."""
         try:
-            with _plain_os_errors():
+            with plain_os_errors():
                 self._problem = self._finished = None
-                if self.done(plan := self.plan()):
+                self.outputs(plan := self.plan())
+                locks.use(plan.store.root, [path for own in plan.named() for path in places_of(own)])
+                if self.done(plan):
                     self._finished = plan
                     return True
                 self.check(plan)
@@ -109,22 +118,42 @@ class Job(luigi.Task, Generic[P]):
     def requires(self) -> Sequence["Stage"]:
         return [] if self._problem else self.prerequisites()
 
-    def run(self) -> None:
-        from filelock import FileLock
-
+    def run(self) -> Iterator[object]:
+        """What it yields, Luigi does first. It then starts here again."""
+        end_with_parent()
         self._finished = None
         if self._problem:
             raise self._problem
-        with _plain_os_errors():
-            plan = self.plan()
-            name = _path(self.outputs(plan)[0]).relative_to(plan.store.root).as_posix()
-            with FileLock(plan.store.root / "locks" / f"{key_of(name)}.lock"):
-                if not self.done(plan):  # another command may have done it while we waited
-                    type(self).build(plan)
+        with plain_os_errors():
+            while True:
+                if undone := [task for task in self.prerequisites() if not task.complete()]:
+                    yield undone
+                plan = self.plan()
+                try:
+                    if self._attempt(plan):
+                        return
+                    yield Wait.of(locks.lock_path(plan.store.root, path_of(self.outputs(plan)[0])), self)
+                except Damaged as error:
+                    set_aside_damage(error.path, plan.store.root, plan.named())
+
+    def work(self, plan: P) -> None:
+        type(self).build(plan)
+
+    def _attempt(self, plan: P) -> bool:
+        """False if another worker is at it."""
+        lock = locks.locked(plan.store.root, path_of(self.outputs(plan)[0]))
+        if not (self.shared or locks.try_lock(lock)):
+            return False
+        try:
+            if not self.done(plan):
+                self.work(plan)
+        finally:
+            lock.release()
+        return True
 
     def result(self, plan: P) -> dict[str, Any]:
         """What a Python caller gets."""
-        return {"path": _path(self.outputs(plan)[0])}
+        return {"path": path_of(self.outputs(plan)[0])}
 
     def announce(self, plan: P) -> None:
         """Say where the result is, whether it was made now or before."""
@@ -136,6 +165,7 @@ class Stage(Job[Plan]):
 
     fixed: ClassVar[dict[str, object]] = {}  # settings that the task itself decides
     method: ClassVar[str] = ""
+    heavy: ClassVar[bool] = False  # runs a network, so it goes where --executor says
 
     def plan(self) -> Plan:
         return Plan(self.given | self.fixed, self.method)
@@ -145,15 +175,24 @@ class Stage(Job[Plan]):
 
     def prerequisites(self) -> Sequence["Stage"]:
         plan = self.plan()
-        settings = {**plan.method_preset, **self.given}
-        return [
-            stage(**{name: settings[name] for name in stage.get_param_names() if name in settings})
-            for stage in self.needs(plan)
-        ]
+        return [self.passed_on(stage, plan) for stage in self.needs(plan)]
+
+    def passed_on(self, stage: type["Stage"], plan: Plan, **own: object) -> "Stage":
+        """An earlier stage, with this one's settings."""
+        settings = {**plan.method_preset, **self.given, **own}
+        return stage(**{name: settings[name] for name in stage.get_param_names() if name in settings})
 
     def check(self, plan: Plan) -> None:
         if "backbone" in self.param_kwargs:
             check_backbone(plan)
+        if plan.config(PlaceConfig).executor == "slurm":
+            slurm.check(plan.config(PlaceConfig))
+
+    def work(self, plan: Plan) -> None:
+        if self.heavy and plan.config(PlaceConfig).executor == "slurm":
+            slurm.submit(self.task_family, type(self).build, plan, self.complete)
+        else:
+            super().work(plan)
 
 
 @Job.event_handler(luigi.Event.SUCCESS)
@@ -168,18 +207,3 @@ def _sections(tasks: int) -> dict[str, set[str]]:
     """The keys that each section of `luigi.cfg` may have, as long as there are this many `tasks`."""
     sections = {task.__name__: set(task.get_param_names(True)) for task in Job.registered}
     return sections | {SECTION: set().union(*sections.values())}
-
-
-def _path(output: Output) -> Path:
-    if isinstance(output, Shelf):
-        return output.index.path
-    return output if isinstance(output, Path) else output.path
-
-
-@contextmanager
-def _plain_os_errors() -> Iterator[None]:
-    """A full disk or a folder that cannot be written to is the user's to mend."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(str(error)) from error

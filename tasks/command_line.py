@@ -10,11 +10,15 @@ from extractors.errors import unknown
 from extractors.settings import flag
 
 
+def is_ours(argv: Sequence[str]) -> bool:
+    """`luigi --module tasks`. Another module may bring tasks of its own, which we know nothing of."""
+    return "luigi" in Path(argv[0]).parts[-2:] and ("--module", "tasks") in pairwise(_words(argv))
+
+
 def check(argv: Sequence[str], tasks: Collection[str]) -> None:
-    """Only `luigi --module tasks`: another module may bring tasks that are not known yet."""
-    words = [word for argument in argv[1:] for word in argument.split("=", 1)]
-    if "luigi" not in Path(argv[0]).parts[-2:] or ("--module", "tasks") not in pairwise(words):
-        return
+    words = _words(argv)
+    if "--assistant" in words:
+        raise SystemExit("ERROR: --assistant is not supported. To add a worker, start the same command there")
     root = next((word for word in words if word in Register.task_names()), None)
     if root is None:
         after = words[words.index("tasks") + 1 :]
@@ -26,3 +30,7 @@ def check(argv: Sequence[str], tasks: Collection[str]) -> None:
     for name in (argument.partition("=")[0] for argument in argv[1:]):
         if name.startswith("--") and not any(valid.startswith(name) for valid in own + luigis):
             raise SystemExit(f"ERROR: {unknown(f'{root} has no setting', name, sorted(own))}")
+
+
+def _words(argv: Sequence[str]) -> list[str]:
+    return [word for argument in argv[1:] for word in argument.split("=", 1)]

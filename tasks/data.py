@@ -3,46 +3,103 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+import luigi
+
 from extractors import config
-from pipeline.config import DataConfig, SourceConfig
+from pipeline.config import DataConfig, FaultConfig, PlaceConfig, SourceConfig
+from pipeline.places import cpu_share
 from pipeline.plan import Plan
 from pipeline.stages import decode, features, projection, text
-from tasks.base import Output, Stage
+from pipeline.store import Output
+from tasks.base import Stage
+from tasks.workers import side_by_side
 
 
 class DecodeVideos(Stage):
     """Store each video's timeline, and with --keep-frames its resized frames."""
 
-    configs = (DataConfig, config.DecodeConfig, config.BackboneConfig)
+    configs = (DataConfig, FaultConfig, config.DecodeConfig, config.BackboneConfig)
     fixed: ClassVar[dict[str, object]] = {"source": "videos"}
-    build = decode.decode_videos
+    build, shared = decode.decode_videos, True
+    for_extraction = luigi.BoolParameter(positional=False, description="Leave bad videos for that to name")
 
     def outputs(self, plan: Plan) -> Sequence[Output]:
-        return decode.outputs(plan)
+        return [plan.usable(shelf) for shelf in decode.shelves(plan)]
+
+    def done(self, plan: Plan) -> bool:
+        if not self.for_extraction:
+            return super().done(plan)
+        return all(
+            not plan.pending(shelf) if plan.bad_videos(shelf) else shelf.sound()
+            for shelf in decode.shelves(plan)
+        )
+
+    def work(self, plan: Plan) -> None:
+        decode.decode_videos(plan, name_bad=not self.for_extraction)
+
+    def announce(self, plan: Plan) -> None:
+        if not self.for_extraction:
+            features.tell_skipped(plan.bad_videos(decode.shelves(plan)[-1]))
+            super().announce(plan)
 
 
-class ExtractFeatures(Stage):
+class _Extract(Stage):
+    configs = (config.ExtractConfig, config.DeviceConfig, PlaceConfig)
+    upstream = (DecodeVideos,)
+    fixed, shared = DecodeVideos.fixed, True
+
+    def prerequisites(self) -> Sequence[Stage]:
+        return [self.passed_on(DecodeVideos, self.plan(), for_extraction=True)]
+
+    def outputs(self, plan: Plan) -> Sequence[Output]:
+        kept = decode.shelves(plan)[1:]  # frames asked for after the features were made are still owed
+        return [plan.features, *map(plan.usable, kept)]
+
+
+class _ExtractShard(_Extract):
+    """One of the workers of an extraction. It takes video after video, until none is left."""
+
+    build, heavy = features.extract_features, True
+    shard = luigi.IntParameter(positional=False)
+
+    def done(self, plan: Plan) -> bool:
+        return not plan.pending(plan.all_features)
+
+    def announce(self, plan: Plan) -> None:
+        pass
+
+
+class ExtractFeatures(_Extract):
     """Run the backbone over every clip of every video."""
 
-    configs = (config.ExtractConfig, config.DeviceConfig)
-    upstream = (DecodeVideos,)
-    fixed = DecodeVideos.fixed
-    build = features.extract_features
+    build = features.collect_features
 
-    def outputs(self, plan: Plan) -> Sequence[Output]:
-        kept = decode.outputs(plan)[1:]  # frames asked for after the features were made are still owed
-        return [plan.features, *kept]
+    def prerequisites(self) -> Sequence[Stage]:
+        plan = self.plan()
+        # The share does not follow what is left, so that a resumed run has the same arithmetic.
+        share = cpu_share(plan, side_by_side(len(plan.all_features.items)))
+        count = side_by_side(len(pending)) if (pending := plan.pending(plan.all_features)) else 0
+        shards = [self.passed_on(_ExtractShard, plan, shard=n, cpu_share=share) for n in range(count)]
+        return [*super().prerequisites(), *shards]
+
+    def announce(self, plan: Plan) -> None:
+        features.tell_skipped(plan.skipped)
+        super().announce(plan)
 
 
 class ImportFeatures(Stage):
     """Bring ready features into the store, and give their rows times."""
 
-    configs = (DataConfig, config.ImportConfig)
+    configs = (DataConfig, FaultConfig, config.ImportConfig)
     fixed: ClassVar[dict[str, object]] = {"source": "features"}
-    build = features.import_features
+    build, shared = features.import_features, True
 
     def outputs(self, plan: Plan) -> Sequence[Output]:
         return [plan.features]
+
+    def announce(self, plan: Plan) -> None:
+        features.tell_skipped(plan.skipped)
+        super().announce(plan)
 
 
 class FitPCA(Stage):

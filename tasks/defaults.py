@@ -11,7 +11,8 @@ from extractors.settings import flag
 _DEFAULTS = {
     # Our own locks are on artifacts. Luigi's is on the command's text, whichever folder it runs in.
     "core": {"log_level": "WARNING", "no_lock": "true"},
-    "worker": {"check_complete_on_run": "true"},
+    # A task checks its own dependencies, and has those done again that turn out to be damaged.
+    "worker": {"check_complete_on_run": "true", "check_unfulfilled_deps": "false"},
     "retcode": dict.fromkeys(
         (
             "task_failed",

@@ -10,9 +10,12 @@ from pipeline.config import DataConfig
 from pipeline.experiments.experiment import Comparison, Experiment, Group, Reproduction
 from pipeline.experiments.published import PAPERS
 from pipeline.experiments.sweep import Row, SeedsConfig, SweepConfig, seeds_of, sweep_rows
-from tasks.base import Job, Output, Stage
+from pipeline.places import cpu_share
+from pipeline.store import Output
+from tasks.base import Job, Stage
 from tasks.methods import EVALUATIONS
 from tasks.parameters import parameter
+from tasks.workers import side_by_side
 
 DECLARED = {
     method: {name: param.field for name, param in task.get_params()} for method, task in EVALUATIONS.items()
@@ -59,10 +62,13 @@ class _Experiment(Job[Experiment]):
         return plan.outputs()
 
     def prerequisites(self) -> Sequence[Stage]:
-        return [task for _, tasks in self.evaluations() for task in tasks]
+        runs = [task for _, tasks in self.evaluations() for task in tasks]
+        if (at_once := side_by_side(len(runs))) == 1:
+            return runs
+        return [task.clone(cpu_share=cpu_share(task.plan(), at_once)) for task in runs]
 
     def done(self, plan: Experiment) -> bool:
-        return super().done(plan) and all(run.evaluation.exists() for g in plan.groups for run in g.plans)
+        return super().done(plan) and all(run.evaluation.sound() for g in plan.groups for run in g.plans)
 
     def result(self, plan: Experiment) -> dict[str, Any]:
         table = plan.table()

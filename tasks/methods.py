@@ -8,20 +8,22 @@ from grounding.methods import METHODS
 from grounding.metrics import ScoreConfig
 from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.plan import Plan
+from pipeline.results import read_result
 from pipeline.stages import evaluate, features, train
-from tasks.base import Output, Stage
+from pipeline.store import Output
+from tasks.base import Stage
 from tasks.data import FitPCA, ProjectFeatures, TokenizeParagraphs, feature_stage
 
 
 class _Train(Stage):
-    build = train.train_model
+    build, heavy = train.train_model, True
 
     def outputs(self, plan: Plan) -> Sequence[Output]:
         return train.outputs(plan)
 
 
 class _Evaluate(Stage):
-    build = evaluate.evaluate_model
+    build, heavy = evaluate.evaluate_model, True
 
     def needs(self, plan: Plan) -> Sequence[type[Stage]]:
         # The model may predate the test split, and its bundle draws on the earlier stages.
@@ -30,9 +32,12 @@ class _Evaluate(Stage):
     def outputs(self, plan: Plan) -> Sequence[Output]:
         return evaluate.outputs(plan)
 
+    def done(self, plan: Plan) -> bool:
+        return super().done(plan) and evaluate.unchanged(plan)
+
     def result(self, plan: Plan) -> dict[str, Any]:
-        run = plan.evaluation
-        return {**evaluate.read_result(run), "path": run.path.parent}
+        run = plan.evaluation.path.parent
+        return {**read_result(run), "path": run}
 
     def announce(self, plan: Plan) -> None:
         features.tell_sources(plan)

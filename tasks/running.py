@@ -7,6 +7,7 @@ from typing import Any
 import luigi
 
 from extractors.errors import InputError, unknown
+from pipeline.locks import new_command
 from tasks.base import Job
 
 
@@ -37,7 +38,8 @@ def run(task: str, **settings: object) -> dict[str, Any]:
         Job.event_handler(event)(note)
     logger.addFilter(hold_back)  # the caller gets the exception instead
     try:
-        outcome = luigi.build([root], detailed_summary=True, workers=1)
+        with new_command():
+            outcome = luigi.build([root], detailed_summary=True, workers=1)
     finally:
         logger.removeFilter(hold_back)
         for event in events:

@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
+from extractors.download import refuse_web_page
 from extractors.errors import InputError, blaming
 
 _FAILURES = (
@@ -23,6 +24,7 @@ _FAILURES = (
 
 
 def read_state(path: Path) -> dict[str, Tensor]:
+    refuse_web_page(path)
     try:
         if path.suffix == ".safetensors":
             return load_file(path)

@@ -7,6 +7,7 @@ import numpy as np
 
 from extractors.atomic import write_text, writing
 from extractors.progress import progress_bar
+from pipeline.locks import locked
 from pipeline.tables import format_table
 
 CAVEAT = "GENERATED DATA: the demo's videos, sentences and word vectors are made up."
@@ -33,8 +34,14 @@ def preset(folder: Path) -> dict[str, object]:
 def generate(store: Path) -> Path:
     """The data set's folder. The annotations are written last, so they mark it as whole."""
     folder = store / "demo" / "2"
-    if (folder / "annotations.csv").exists():
-        return folder
+    if not (folder / "annotations.csv").exists():
+        with locked(store, folder):
+            if not (folder / "annotations.csv").exists():
+                _write(folder)
+    return folder
+
+
+def _write(folder: Path) -> None:
     rng, rows = np.random.default_rng(0), []
     with progress_bar("Generate the demo", sum(SPLITS.values()), "video") as bar:
         for split, count in SPLITS.items():
@@ -49,7 +56,6 @@ def generate(store: Path) -> Path:
     lines = [" ".join([word, *(f"{x:.3f}" for x in rng.normal(scale=0.5, size=32))]) for word in words]
     write_text(folder / "vectors.txt", "\n".join(lines) + "\n")
     write_text(folder / "annotations.csv", format_table(("video", "split", "start", "end", "sentence"), rows))
-    return folder
 
 
 def _film(path: Path, rng: np.random.Generator) -> list[tuple[float, float, str]]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from extractors.errors import InputError, Report, reporting, some
+from extractors.limits import check_sentence
 from pipeline.datasets.annotations import SUFFIXES, charades_tables, read_annotations
 from pipeline.datasets.dataset import DRAWN, Dataset, Stamp, hold_out, stamp, with_validation
 from pipeline.datasets.names import VIDEO_SUFFIXES, bare, video_root, walk
@@ -110,7 +111,11 @@ def _collect(rows: Iterator[Sentence], report: Report) -> list[Sentence]:
     read = []
     with reporting(report):
         for row in rows:
-            read.append(row)
+            try:
+                check_sentence(row.place, row.text)
+                read.append(row)
+            except InputError as error:
+                report(error)
     return read
 
 

@@ -29,8 +29,13 @@ class Sources:
     unused: int  # files or entries that no annotation names
 
 
-def find_sources(dataset: Dataset, kind: str, ledger: Ledger, report: Report | None = None) -> Sources:
-    """`kind` may also be auto. Given a `report`, it is told of each video that is left out."""
+def find_sources(
+    dataset: Dataset, kind: str, ledger: Ledger, report: Report | None = None, lenient: bool = False
+) -> Sources:
+    """`kind` may also be auto. Given a `report`, it is told of each video that is left out.
+
+    If `lenient`, a video that was never seen gets a stand-in, and fails like any other bad one.
+    """
     kinds = KINDS if kind == "auto" else (kind,)
     listed = {k: found for k in kinds if (found := _list(dataset.folder, k))}
     if len(listed) > 1 and video_root(dataset.folder) == dataset.folder:
@@ -54,16 +59,23 @@ def find_sources(dataset: Dataset, kind: str, ledger: Ledger, report: Report | N
     if gone := [video for video in dataset.videos if video not in sources]:
         known = _recall(dataset, kind, ledger, sources)
         unknown = [video for video in gone if video not in known]
-        if unknown and not report:
+        if unknown and not (report or lenient):
             raise InputError(
                 f"{dataset.folder}: {len(unknown):,} of the {len(dataset.videos):,} annotated videos are not "
                 f"among its {kind}: {some(unknown)}. {_advice(dataset, (kind,))}"
+                + " Or go on without them: --skip-bad-videos"
+                * bool(sources)
             )
-        for video in unknown:
-            (report or fail)(InputError(f"{dataset.places[video]}: {video} is not among the folder's {kind}"))
+        if report:
+            for video in unknown:
+                report(InputError(f"{dataset.places[video]}: {video} is not among the folder's {kind}"))
         sources |= {video: Source(None, *known[video]) for video in gone if video in known}
     if dataset.sentences:
         _remember(dataset, kind, sources, ledger)
+    if lenient:
+        sources |= {
+            video: Source(None, "", key_of(["absent", video])) for video in gone if video not in sources
+        }
     return Sources(kind, dict(sorted(sources.items())), len(found) - len(set(matched.values())))
 
 

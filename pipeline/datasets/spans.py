@@ -38,7 +38,11 @@ def check_spans(dataset: Dataset, durations: Mapping[str, float]) -> None:
     """A few faulty spans are slips. Many mean that the times are not seconds."""
     check_unit(dataset, durations)
     for split, sentences in dataset.sentences.items():
-        spans = [(sentence, sentence.span) for sentence in sentences if sentence.span]
+        spans = [
+            (sentence, sentence.span)
+            for sentence in sentences
+            if sentence.span and sentence.video in durations
+        ]
         faults = [
             f"{s.place}: {span[0]:g} to {span[1]:g} {fault}"
             for s, span in spans

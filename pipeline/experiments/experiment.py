@@ -15,9 +15,8 @@ from pipeline.experiments.published import PAPERS
 from pipeline.experiments.sweep import Row, Settings, describe, show
 from pipeline.experiments.table import Cell, Spread, Table, spread
 from pipeline.plan import Plan
-from pipeline.results import TITLES, measure_title
-from pipeline.stages.evaluate import read_result
-from pipeline.store import Store, key_of
+from pipeline.results import TITLES, measure_title, read_result
+from pipeline.store import Artifact, Shelf, Store, key_of
 from pipeline.tables import format_table
 
 BLIND = ("equal_split", "blind_prior")
@@ -33,7 +32,7 @@ class Group:
 
     @cached_property
     def results(self) -> list[dict[str, Any]]:
-        return [read_result(plan.evaluation) for plan in self.plans]
+        return [read_result(plan.evaluation.path.parent) for plan in self.plans]
 
     def score(self, measure: str, beside: str = "") -> Spread | None:
         """Of the model, or of the baseline or control `beside` it, which is given as its mean alone."""
@@ -57,6 +56,9 @@ class Experiment(ABC):
         rows = [(g.row.varied, [plan.evaluation.key for plan in g.plans]) for g in self.groups]
         dataset = self.groups[0].plans[0].dataset.name
         return self.store.root / "experiments" / dataset / f"{self.name.lower()}-{key_of([1, rows])[:12]}"
+
+    def named(self) -> list[Artifact | Shelf]:
+        return [own for group in self.groups for plan in group.plans for own in plan.named()]
 
     def outputs(self) -> list[Path]:
         files = ["table.md", "table.csv", "table.tex", "runs.csv"]

@@ -7,13 +7,17 @@ from pathlib import Path
 
 from extractors.atomic import writing
 from extractors.config import BackboneConfig
+from extractors.errors import Damaged
 from extractors.extractor import NAMED_WEIGHTS
+from extractors.seals import sha256
 from extractors.signature import Signature
 from grounding.bundle import MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from pipeline.config import ParagraphConfig
+from pipeline.locks import use
 from pipeline.plan import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.train import weights_path
+from pipeline.store import set_aside, sound
 
 SIGNATURE_VIDEOS = 100
 
@@ -31,6 +35,8 @@ def write_bundle(plan: Plan, caveats: list[str]) -> None:
     elif backbone := _stored_backbone(plan):
         files[f"backbone{backbone.suffix}"] = backbone
     for name, source in files.items():
+        if name in (VECTORS, PCA_FILE) and not sound(source):
+            raise Damaged(source)
         with writing(folder / name) as aside:
             try:
                 os.link(source, aside)  # nothing in the store is ever changed in place, so sharing is safe
@@ -58,6 +64,9 @@ def _stored_backbone(plan: Plan) -> Path | None:
         / "backbones"
         / (plan.weights + (".safetensors" if source.suffix == ".safetensors" else ".pth"))
     )
+    use(plan.store.root, [kept])
+    if kept.exists() and sha256(kept) != plan.weights:
+        set_aside(kept)
     if not kept.exists() and source.is_file():
         with writing(kept) as aside:
             shutil.copyfile(source, aside)

@@ -1,53 +1,47 @@
 """DecodeVideos: each video's timeline and, on request, its resized frames."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 
 from extractors.config import DecodeConfig
-from extractors.errors import InputError, fail_together
-from extractors.extractor import stream_frames
+from extractors.errors import InputError
 from extractors.geometry import Geometry
-from extractors.progress import progress_bar, tell
+from extractors.progress import tell
+from extractors.reading import scan, stream_frames
 from extractors.timeline import Timeline
 from pipeline.plan import Plan
+from pipeline.stages.filling import fill, write_index
 from pipeline.store import Artifact, Shelf
 
 
-def outputs(plan: Plan) -> list[Shelf]:
+def shelves(plan: Plan) -> list[Shelf]:
     return [plan.timelines, plan.frames] if plan.config(DecodeConfig).keep_frames else [plan.timelines]
 
 
-def decode_videos(plan: Plan) -> None:
+def decode_videos(plan: Plan, name_bad: bool = True) -> None:
+    """Unless it is to `name_bad` videos, those are left for extraction to name with its own."""
     if plan.sources.unused:
         tell(f"Leaving out {plan.sources.unused:,} videos that no annotation names.")
-    for shelf in outputs(plan):
-        write = write_timeline if shelf is plan.timelines else _write_frames
+    for shelf, write in zip(shelves(plan), (write_timeline, _write_frames)):
         fill(plan, shelf, f"Decode {shelf.recipe['stage']}", write)
-        with shelf.write_index():
-            pass
+    for shelf in reversed(shelves(plan)):  # the last knows of every bad video
+        if name_bad or not plan.bad_videos(shelf):
+            write_index(plan, shelf, _write_index)
 
 
-def fill(plan: Plan, shelf: Shelf, title: str, write: Callable[[Plan, str], None]) -> None:
-    """Call `write` for each video that the shelf lacks. The good ones are finished, then the bad named."""
-    missing, errors = shelf.missing(), []
-    with progress_bar(title, len(missing), "video") as bar:
-        for video in missing:
-            try:
-                write(plan, video)
-            except InputError as error:
-                errors.append(error)
-            bar.update()
-    fail_together(errors, "videos failed")
+def _write_index(shelf: Shelf) -> None:
+    with shelf.write_index():
+        pass
 
 
 def video_file(plan: Plan, video: str) -> Path:
     if path := plan.sources.by_video[video].path:
         return path
     raise InputError(
-        f"{video}: no longer among the {plan.sources.kind} of {plan.dataset.folder}, "
+        f"{video}: is not among the {plan.sources.kind} of {plan.dataset.folder}, "
         "and the store has nothing made from it with these settings"
     )
 
@@ -58,9 +52,15 @@ def read_timeline(artifact: Artifact) -> Timeline:
 
 
 def video_frames(
-    plan: Plan, video: str, timeline: Timeline, geometry: Geometry, positions: np.ndarray
+    plan: Plan,
+    video: str,
+    timeline: Timeline,
+    geometry: Geometry,
+    positions: np.ndarray,
+    to_the_end: bool = True,
 ) -> Iterator[np.ndarray]:
-    return stream_frames(video_file(plan, video), timeline, plan.config(DecodeConfig), geometry, positions)
+    path, config = video_file(plan, video), plan.config(DecodeConfig)
+    return stream_frames(path, timeline, config, geometry, positions, to_the_end)
 
 
 def stored_frames(artifact: Artifact, positions: np.ndarray) -> Iterator[np.ndarray]:
@@ -70,9 +70,7 @@ def stored_frames(artifact: Artifact, positions: np.ndarray) -> Iterator[np.ndar
 
 
 def write_timeline(plan: Plan, video: str) -> None:
-    from extractors.decoding import probe
-
-    timeline = probe(video_file(plan, video))
+    timeline = scan(video_file(plan, video), plan.config(DecodeConfig))
     with plan.timelines[video].write() as file:
         file["times"] = timeline.times
         file.attrs.update({name: value for name, value in vars(timeline).items() if name != "times"})

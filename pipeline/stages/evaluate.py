@@ -1,39 +1,54 @@
 """Evaluate<Method>: predictions, scores, baselines and controls."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from extractors.atomic import write_text
-from extractors.config import DeviceConfig
 from extractors.progress import progress_bar
+from extractors.seals import sha256
 from grounding.baselines import blind_prior, equal_split
 from grounding.metrics import ScoreConfig, auc, fifths, iou
 from grounding.paragraph import Paragraph, true_spans
 from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.datasets.dataset import describe_order
 from pipeline.datasets.spans import check_spans
+from pipeline.places import workplace
 from pipeline.plan import Plan
 from pipeline.predictions import format_predictions
 from pipeline.report import format_report
-from pipeline.results import format_result, score_paragraphs
+from pipeline.results import damaged_files, format_result, read_result, score_paragraphs, with_misses
 from pipeline.stages import bundle
 from pipeline.stages.feature_io import FeatureIndex
 from pipeline.stages.text import Tokens, read_tokens
 from pipeline.stages.train import prepare, weights_path
-from pipeline.store import Artifact
+from pipeline.store import Output, set_aside
 
 if TYPE_CHECKING:
+    import torch
+
     from grounding.predict import Predictions
 
 UNCALIBRATED = "UNCALIBRATED: no labelled validation video was used, so confidence may be too high."
 
 
-def outputs(plan: Plan) -> list[Path]:
-    names = ("evaluation.h5", "metrics.json", "predictions.csv", "report.html")
-    return [*map(plan.evaluation.path.with_name, names), *bundle.outputs(plan)]
+def outputs(plan: Plan) -> list[Output]:
+    return [plan.evaluation, *_texts(plan), *bundle.outputs(plan)]
+
+
+def _texts(plan: Plan) -> list[Path]:
+    return [*map(plan.evaluation.path.with_name, ("metrics.json", "predictions.csv", "report.html"))]
+
+
+def unchanged(plan: Plan) -> bool:
+    """Whether a finished run's files that have no seal are as they were written."""
+    damaged = damaged_files(plan.evaluation.path.parent)
+    for path in damaged:
+        set_aside(path)
+    return not damaged
 
 
 def evaluate_model(plan: Plan) -> None:
@@ -41,11 +56,14 @@ def evaluate_model(plan: Plan) -> None:
     paragraphs, train = plan.paragraphs(split), plan.paragraphs("train")
     index, tokens = FeatureIndex.read(plan.projected), read_tokens(plan.tokens)
     check_spans(plan.dataset, index.durations)
-    found, controls, measures = _predict(plan, paragraphs, index, tokens)
-    spans = found.spans
+    with workplace(plan) as device:
+        found, controls, measures = _predict(plan, paragraphs, index, tokens, device)
+    asked = plan.annotated(split)
+    whole = partial(with_misses, asked, plan.skipped)
+    spans, controls = whole(found.spans), {name: whole(answers) for name, answers in controls.items()}
     baselines = {
-        "equal_split": equal_split(paragraphs, index.durations),
-        "blind_prior": blind_prior(train, paragraphs, index.durations),
+        "equal_split": whole(equal_split(paragraphs, index.durations)),
+        "blind_prior": whole(blind_prior(train, paragraphs, index.durations)),
     }
     with plan.model.read() as file:
         training = json.loads(file.attrs["summary"]) | _training_spans(train, index)
@@ -61,11 +79,13 @@ def evaluate_model(plan: Plan) -> None:
         "dataset": dataset.name,
         "split": dataset.titles.get(split, split),
         "sentence_order": describe_order(dataset.order, plan.config(ParagraphConfig).max_sentences),
-        **score_paragraphs(paragraphs, index.durations, spans, plan.config(ScoreConfig), baselines, controls),
+        **score_paragraphs(asked, index.durations, spans, plan.config(ScoreConfig), baselines, controls),
         **measures,
         "unknown_words": 100 * float(unknown.mean()),
         "training": training,
+        "skipped_videos": plan.skipped,
         "caveats": [
+            *_skipping(plan, split),
             *index.all_caveats(),
             *dataset.caveats,
             *_overlaps(plan, split, index, training["labeled_val_videos"] > 0),
@@ -78,44 +98,41 @@ def evaluate_model(plan: Plan) -> None:
         "settings": plan.model.recipe["settings"],
         "features": {**plan.features.recipe, "width": index.width},
     }
-    _, metrics, predictions, page, *_ = outputs(plan)
+    metrics, predictions, page = _texts(plan)
     uncalibrated = found.confidence is not None and not training["labeled_val_videos"]
     bundle.write_bundle(plan, trained_on + [UNCALIBRATED] * uncalibrated)
     files = {
         video: source.path for video, source in plan.sources.by_video.items() if plan.sources.kind == "videos"
     }
     write_text(page, format_report(result, curves, paragraphs, index.durations, found, files, page.parent))
-    write_text(
-        predictions, format_predictions(paragraphs, index.durations, spans, found.confidence, found.absent)
-    )
+    extra = (None if values is None else whole(values) for values in (found.confidence, found.absent))
+    write_text(predictions, format_predictions(asked, index.durations, spans, *extra))
     write_text(metrics, json.dumps(result, indent=2) + "\n")
     with plan.evaluation.write() as file:
         file.update(predictions=spans, **baselines, **controls)
         file.attrs["result"] = json.dumps(result)
-
-
-def read_result(evaluation: Artifact) -> dict[str, Any]:
-    with evaluation.read() as file:
-        return json.loads(file.attrs["result"])
+        texts = (*_texts(plan), bundle.outputs(plan)[0])
+        file.attrs["files"] = json.dumps({p.relative_to(page.parent).as_posix(): sha256(p) for p in texts})
 
 
 def report(plan: Plan) -> str:
-    return f"{format_result(read_result(plan.evaluation))}\nSaved in {plan.evaluation.path.parent}"
+    return (
+        f"{format_result(read_result(plan.evaluation.path.parent))}\nSaved in {plan.evaluation.path.parent}"
+    )
 
 
 def _predict(
-    plan: Plan, paragraphs: list[Paragraph], index: FeatureIndex, tokens: Tokens
+    plan: Plan, paragraphs: list[Paragraph], index: FeatureIndex, tokens: Tokens, device: "torch.device"
 ) -> "tuple[Predictions, dict[str, np.ndarray], dict[str, Any]]":
     """The answers, those under each control, and the measures that need the model itself."""
-    from extractors.devices import pick_device
     from grounding.checkpoint import load_weights
     from grounding.consistency import joined_pairs, semantic_consistency
     from grounding.controls import some_wrong_words, wrong_video, wrong_words
     from grounding.predict import condensed, predict
 
     method, corpus = prepare(plan, index, tokens)
-    load_weights(method, weights_path(plan), "is damaged; delete it to train again")
-    method.to(pick_device(plan.config(DeviceConfig).device))
+    load_weights(method, weights_path(plan))
+    method.to(device)
     corpus = condensed(corpus, method)
     alone = len({p.video for p in paragraphs}) == 1
     donors = paragraphs + plan.paragraphs("train") if alone else paragraphs
@@ -153,9 +170,24 @@ def _training_spans(train: list[Paragraph], index: FeatureIndex) -> dict[str, An
     }
 
 
+def _skipping(plan: Plan, split: str) -> list[str]:
+    if not plan.skipped:
+        return []
+    lost = {name: [s for s in own if s.video in plan.skipped] for name, own in plan.dataset.sentences.items()}
+    counts = ", ".join(f"{len({s.video for s in own}):,} in {name}" for name, own in lost.items() if own)
+    misses = sum(sentence.span is not None for sentence in lost[split])
+    return [
+        f"SKIPPED: {len(plan.skipped):,} bad videos ({counts})."
+        + f" Their {misses:,} {split} sentences count as misses." * bool(misses)
+    ]
+
+
 def _overlaps(plan: Plan, split: str, index: FeatureIndex, selected: bool) -> list[str]:
     """By their features, so that a copy under another name counts."""
-    contents = {name: {index.digests[s.video] for s in own} for name, own in plan.dataset.sentences.items()}
+    contents = {
+        name: {index.digests[s.video] for s in own if s.video in index.digests}
+        for name, own in plan.dataset.sentences.items()
+    }
     notes = [
         f"LEAK: {len(shared):,} {name} videos are copies of training videos."
         for name in dict.fromkeys((split, "val"))

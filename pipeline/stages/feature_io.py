@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Self
 
-from extractors.errors import InputError
+from extractors.errors import Damaged, InputError
 from extractors.feature_files import stored_clips
 from extractors.features import ClipFeatures
 from extractors.progress import tell
@@ -19,12 +19,19 @@ def write_features(artifact: Artifact, clips: ClipFeatures, caveat: str, **attri
     with artifact.write() as file:
         file["values"], file["times"] = clips.values, clips.times
         file.attrs.update(duration=clips.duration, caveat=caveat, **attributes)
-        file.attrs["digest"] = hashlib.sha256(clips.values.ravel().data).hexdigest()[:24]  # finds copies
+        file.attrs["digest"] = _digest(clips)  # finds copies
 
 
 def read_features(artifact: Artifact) -> ClipFeatures:
     with artifact.read() as file:
-        return stored_clips(file)
+        clips = stored_clips(file)
+        if not file.userblock_size and file.attrs["digest"] != _digest(clips):  # stored without a seal
+            raise Damaged(artifact.path)
+        return clips
+
+
+def _digest(clips: ClipFeatures) -> str:
+    return hashlib.sha256(clips.values.ravel().data).hexdigest()[:24]
 
 
 @dataclass(frozen=True)

@@ -1,52 +1,54 @@
 """ExtractFeatures and ImportFeatures."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from extractors.backbones import find_backbone
-from extractors.config import BackboneConfig, DecodeConfig, DeviceConfig, ExtractConfig, ImportConfig
-from extractors.errors import InputError, fail_together
+from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig
+from extractors.errors import InputError
 from extractors.feature_files import read_rows
 from extractors.features import ClipFeatures
 from extractors.progress import progress_bar, tell
 from extractors.settings import flag
+from pipeline.locks import use
+from pipeline.places import workplace
 from pipeline.plan import Plan
-from pipeline.stages.decode import (
-    fill,
-    read_timeline,
-    stored_frames,
-    video_file,
-    video_frames,
-)
+from pipeline.stages.decode import read_timeline, stored_frames, video_file, video_frames
 from pipeline.stages.feature_io import RANDOM_WEIGHTS, SIMULATED, index_features, write_features
+from pipeline.stages.filling import Outcomes, fill, share_out, write_index
+
+if TYPE_CHECKING:
+    import torch
 
 
 def check_backbone(plan: Plan) -> None:
     """Only if it will have to run, since this imports its library."""
-    if plan.sources.kind == "videos" and plan.features.missing():
+    if plan.sources.kind == "videos" and plan.pending(plan.all_features):
         name = plan.config(BackboneConfig).backbone
         find_backbone(name).load().check(name, plan.config(ExtractConfig))
 
 
 def extract_features(plan: Plan) -> None:
-    if missing := plan.features.missing():
-        _extract(plan, missing)
-    index_features(plan.features)
+    """As many of the missing videos as nobody else takes first."""
+    if plan.pending(plan.all_features):
+        with workplace(plan) as device:
+            if videos := plan.pending(plan.all_features):  # there may have been a wait for the device
+                _extract(plan, videos, device)
 
 
-def _extract(plan: Plan, videos: list[str]) -> None:
-    from extractors.devices import pick_device, pick_dtype
+def _extract(plan: Plan, videos: list[str], device: "torch.device") -> None:
+    from extractors.devices import pick_dtype
     from extractors.engine import Job, extract
 
-    extractor, file, device = (
-        plan.extractor,
-        plan.weights_file(),
-        pick_device(plan.config(DeviceConfig).device),
-    )
+    extractor, file, shelf = plan.extractor, plan.weights_file(), plan.all_features
     backbone, dtype = extractor.load(file, device), pick_dtype(extractor.config.precision, device)
-    kept = plan.frames_of(backbone.geometry)
+    kept, precision = plan.frames_of(backbone.geometry), str(dtype).removeprefix("torch.")
+    use(shelf.root, [kept.folder])
+    caveat = RANDOM_WEIGHTS if plan.weights == "random" else ""
 
     def job(video: str) -> Job:
         timeline = read_timeline(plan.timelines[video])
@@ -54,27 +56,34 @@ def _extract(plan: Plan, videos: list[str]) -> None:
             return extractor.job(video, timeline, partial(stored_frames, kept[video]))
         return extractor.job(video, timeline, partial(video_frames, plan, video, timeline, backbone.geometry))
 
-    precision, errors = str(dtype).removeprefix("torch."), []
-    caveat = RANDOM_WEIGHTS if plan.weights == "random" else ""
-    tell(f"Extracting {len(videos):,} of {len(plan.features.items):,} videos on {device}, in {precision}.")
-    with progress_bar("Extract", sum(len(job(video).times) for video in videos), "clip") as bar:
-        for done, clips in extract(backbone, map(job, videos), device, bar.update):
+    def work(claimed: Iterator[str]) -> Outcomes:
+        for done, clips in extract(backbone, map(job, claimed), device, bar.update):
             if isinstance(clips, InputError):
-                errors.append(clips)
-            elif not np.isfinite(clips.values).all():
+                yield done.name, clips
+                continue
+            if not np.isfinite(clips.values).all():
                 raise InputError(
                     f"{file or extractor.backbone}: these weights give NaN features for {done.name}"
                 )
-            else:
-                write_features(
-                    plan.features[done.name], clips, caveat, precision=precision, device=device.type
-                )
-    fail_together(errors, "videos failed")
+            write_features(shelf[done.name], clips, caveat, precision=precision, device=device.type)
+            yield done.name, None
+
+    def passed(video: str) -> None:
+        bar.total = (bar.total or 0) - sizes[video]
+
+    tell(f"Extracting {len(videos):,} of {len(shelf.items):,} videos on {device}, in {precision}.")
+    sizes = {video: len(job(video).times) for video in videos}
+    with progress_bar("Extract", sum(sizes.values()), "clip") as bar:
+        share_out(plan, shelf, videos, work, passed)
+
+
+def collect_features(plan: Plan) -> None:
+    write_index(plan, plan.all_features, index_features)
 
 
 def import_features(plan: Plan) -> None:
-    fill(plan, plan.features, "Import", _import)
-    index_features(plan.features)
+    fill(plan, plan.all_features, "Import", _import)
+    collect_features(plan)
 
 
 def read_ready(plan: Plan, video: str) -> tuple[ClipFeatures, str]:
@@ -86,12 +95,18 @@ def read_ready(plan: Plan, video: str) -> tuple[ClipFeatures, str]:
 
 
 def _import(plan: Plan, video: str) -> None:
-    write_features(plan.features[video], *read_ready(plan, video))
+    source = plan.sources.by_video[video].digest  # tells `gc` whether they can be made again
+    write_features(plan.all_features[video], *read_ready(plan, video), source=source)
+
+
+def tell_skipped(reasons: Mapping[str, str]) -> None:
+    if reasons:
+        tell("\n  ".join([f"Skipped {len(reasons):,} bad videos:", *dict.fromkeys(reasons.values())]))
 
 
 def tell_sources(plan: Plan) -> None:
     """Where the features came from, if the user might think otherwise."""
-    if gone := sum(source.path is None for source in plan.sources.by_video.values()):
+    if gone := sum(plan.sources.by_video[video].path is None for video in plan.features.items):
         tell(f"{gone:,} videos are no longer in {plan.dataset.folder}; their stored features were used.")
     extraction = (DecodeConfig, BackboneConfig, ExtractConfig)
     idle = extraction if plan.sources.kind == "features" else (ImportConfig,)

@@ -17,6 +17,7 @@ from extractors.vectors import (
     read_vectors,
     store_vectors,
 )
+from pipeline.locks import locked
 from pipeline.plan import Plan
 from pipeline.store import Artifact
 
@@ -51,11 +52,11 @@ def read_tokens(artifact: Artifact) -> Tokens:
 def _word_vectors(plan: Plan) -> Any:
     """gensim's KeyedVectors, mapped from the store."""
     artifact, glove = plan.vectors, plan.config(TextConfig).glove
-    if not artifact.exists():
-        words, vectors = read_vectors(
-            download_vectors(glove) if glove in GENSIM_NAMES else Path(glove).expanduser()
-        )
-        with artifact.write() as file:
-            store_vectors(file, words, vectors)
+    with locked(plan.store.root, artifact.path):  # other data sets share them
+        if not artifact.sound():
+            path = download_vectors(glove) if glove in GENSIM_NAMES else Path(glove).expanduser()
+            words, vectors = read_vectors(path)
+            with artifact.write() as file:
+                store_vectors(file, words, vectors)
     with artifact.read():  # for its checks
         return map_vectors(artifact.path)

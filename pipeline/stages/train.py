@@ -4,25 +4,30 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from extractors.config import DeviceConfig
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from pipeline.datasets.spans import check_spans
+from pipeline.places import workplace
 from pipeline.plan import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.text import Tokens, read_tokens
+from pipeline.store import Output
 
 if TYPE_CHECKING:
+    import torch
+
     from grounding.corpus import Corpus
     from grounding.methods.base import Method
+
+CHECKPOINT = "checkpoint.safetensors"
 
 
 def weights_path(plan: Plan) -> Path:
     return plan.model.path.with_name("weights.safetensors")
 
 
-def outputs(plan: Plan) -> list[Path]:
-    return [plan.model.path, weights_path(plan)]
+def outputs(plan: Plan) -> list[Output]:
+    return [plan.model, weights_path(plan)]
 
 
 def prepare(plan: Plan, index: FeatureIndex, tokens: Tokens) -> "tuple[Method, Corpus]":
@@ -38,19 +43,20 @@ def prepare(plan: Plan, index: FeatureIndex, tokens: Tokens) -> "tuple[Method, C
 
 
 def train_model(plan: Plan) -> None:
-    from safetensors.torch import save
+    with workplace(plan) as device:
+        _train(plan, device)
 
-    from extractors.atomic import writing
-    from extractors.devices import pick_device
+
+def _train(plan: Plan, device: "torch.device") -> None:
+    from grounding.checkpoint import save_weights
     from grounding.trainer import Trainer
 
     index, folder = FeatureIndex.read(plan.projected), plan.model.path.parent
     check_spans(plan.dataset, index.durations)
     method, corpus = prepare(plan, index, read_tokens(plan.tokens))
     train = [p.clipped(index.durations[p.video]) for p in plan.paragraphs("train")]
-    device = pick_device(plan.config(DeviceConfig).device)
     trainer = Trainer(method, corpus, train, plan.paragraphs("val"), plan.config(TrainConfig), device)
-    checkpoint = folder / "checkpoint.safetensors"
+    checkpoint = folder / CHECKPOINT
     trainer.fit(checkpoint, folder / "tensorboard", f"Train {plan.method}", index.all_caveats())
     summary = {
         "videos": len({p.video for p in train}),
@@ -61,9 +67,8 @@ def train_model(plan: Plan) -> None:
         "val_miou": trainer.history[trainer.best_epoch - 1].get("val_miou"),
         "device": device.type,
     }
-    with writing(weights_path(plan)) as aside:
-        aside.write_bytes(save({name: value.cpu().clone() for name, value in method.state_dict().items()}))
+    save_weights(method, weights_path(plan))
     with plan.model.write() as file:
         file.attrs.update(summary=json.dumps(summary), caveats=json.dumps(index.all_caveats()))
         file.update({name: [epoch[name] for epoch in trainer.history] for name in trainer.history[0]})
-    checkpoint.unlink()
+    checkpoint.unlink(missing_ok=True)

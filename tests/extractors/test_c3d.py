@@ -87,6 +87,9 @@ def test_wrong_checkpoints_are_named_and_run_no_code(tmp_path):
         with pytest.raises(InputError, match=f"w.pth: .*{cause}"):
             C3D.build("c3d", ExtractConfig(), path)
     path.write_text("<html>")
+    with pytest.raises(InputError, match=r"w.pth: is a web page"):
+        C3D.build("c3d", ExtractConfig(), path)
+    path.write_text("weights")
     with pytest.raises(InputError, match="not a PyTorch checkpoint"):
         C3D.build("c3d", ExtractConfig(), path)
     assert not marker.exists()
@@ -151,6 +154,21 @@ def test_clips_hold_the_planned_frames(stride):
     planned = job(0, 12, stride)
     for positions, clip in zip(planned.positions, planned.clips(), strict=True):
         np.testing.assert_array_equal(clip, [numbered(p, 112, 112) for p in positions])
+
+
+def test_running_out_of_memory_shrinks_the_batch():
+    def fitting(most):
+        def backbone(clips, count):
+            if len(clips) > most:
+                raise torch.OutOfMemoryError
+            return clips[:count].flatten(1).float()[:, ::999]
+
+        return [clips.values for _, clips in extract(backbone, [job(0, 22), job(30, 10)], CPU, int)]
+
+    for small, whole in zip(fitting(3), fitting(8), strict=True):
+        np.testing.assert_array_equal(small, whole)
+    with pytest.raises(InputError, match="too little free memory for one clip"):
+        fitting(0)
 
 
 def test_a_failure_leaves_no_reader_behind():

@@ -89,7 +89,7 @@ def test_truncated_files_are_named(tmp_path, name, share):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [(b"", "is empty"), (b"<html>Sign in</html>", "cannot be read")]
+    ("content", "cause"), [(b"", "is empty"), (b"<html>Sign in</html>", "is a web page")]
 )
 def test_other_files_are_named(tmp_path, content, cause):
     (tmp_path / "a.mp4").write_bytes(content)

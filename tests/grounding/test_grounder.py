@@ -14,6 +14,8 @@ from extractors.signature import Signature
 from extractors.tokens import split_sentences
 from grounding import Grounder, InputError
 from grounding.methods import METHODS
+from pipeline.stages.feature_io import write_features
+from pipeline.store import Artifact
 from pipeline.tables import unescape
 from tests.helpers import write_feature_folder, write_vectors
 
@@ -116,6 +118,9 @@ def test_only_its_own_extractors_features_are_taken(grounder, footage, tmp_path)
         grounder.ground(replace(encoded, recipe=encoded.recipe | {"stride": 2}), "red")
     with h5py.File(stored, "r+") as file:
         file.attrs["recipe"] = json.dumps(encoded.recipe | {"weights": "random"})
+    with pytest.raises(InputError, match=r"stored.h5: is damaged"):
+        grounder.ground(stored, "red")
+    write_features(Artifact(stored, encoded.recipe | {"weights": "random"}), encoded.clips, "")
     with pytest.raises(InputError, match=r"stored.h5: .*weights is random"):
         grounder.ground(stored, "red")
 

@@ -137,7 +137,7 @@ def test_check_lists_every_problem_at_once(command, footage, tmp_path):
     out = command(*asked, status=1).out
     for expected in (
         "line 26: absent is not among",
-        "broken.mp4: cannot be read as a video",
+        "broken.mp4: is a web page",
         "line 28: start 5 is not before end 2",
         "line 29: 30 to 900 is outside take #1",
         "line 30: take #2 is in both train and test",

@@ -15,7 +15,7 @@ import requests
 from grounding.paragraph import Paragraph
 from grounding.predict import HEAT_BINS, Predictions
 from pipeline.report import format_report
-from pipeline.results import read_metrics
+from pipeline.results import read_result
 from tests.helpers import HOSTILE, write_video
 
 PLAYED = """([start, end]) => {
@@ -52,7 +52,7 @@ def page(browser):
 def test_the_report(page, footage):
     run = footage.runs["SpanChain"]
     page.goto((run / "report.html").as_uri())
-    result = read_metrics(run)
+    result = read_result(run)
     rows = [row.split("\t") for row in page.locator("table").inner_text().splitlines() if "\t" in row]
     assert [rows[1][0], rows[1][7]] == ["SpanChain", f"{result['miou']:.1f}"] and rows[3][0] == "Blind prior"
     assert page.locator("#curves polyline").count() == 3
@@ -83,7 +83,7 @@ def test_a_long_report_draws_only_what_is_seen(page, footage, tmp_path):
         Paragraph(f"v{n}", ("a", "b", "c", "d"), ((0, 1 + n), None, (0, 1), (0, 1))) for n in range(4250)
     ]
     found = Predictions(np.tile([0.0, 1], (17_000, 1, 1)), np.ones((17_000, HEAT_BINS)))
-    durations, result = {p.video: 5000 for p in paragraphs}, read_metrics(footage.runs["VPTR"])
+    durations, result = {p.video: 5000 for p in paragraphs}, read_result(footage.runs["VPTR"])
     text = format_report(result, {"loss/l1": [1.0]}, paragraphs, durations, found, {}, tmp_path)
     (tmp_path / "report.html").write_text(text, encoding="utf-8")
     page.goto((tmp_path / "report.html").as_uri())

@@ -1,13 +1,14 @@
 import hashlib
 import os
+import resource
 from dataclasses import fields, replace
 
-import h5py
+import numpy as np
 import pytest
 
 from extractors.backbones import BACKBONES
 from extractors.config import DecodeConfig, ExtractConfig, PCAConfig
-from extractors.errors import InputError
+from extractors.errors import Damaged, InputError
 from grounding.config import SVPTRConfig, TrainConfig
 from pipeline import ledger
 from pipeline.plan import Plan
@@ -34,11 +35,35 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
     assert list(artifact.path.parent.iterdir()) == [artifact.path]
 
 
+@pytest.mark.parametrize("room", range(0, 40_000, 1500))
+def test_a_write_that_does_not_fit_is_an_error_that_names_the_file(tmp_path, room):
+    artifact, limits = Store(tmp_path).artifact("stage", {}), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError) as raised, artifact.write() as file:
+            file.update(names=["name"] * 500, values=np.ones(3000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert raised.value.filename == str(artifact.path) and not list(artifact.path.parent.iterdir())
+
+
+def test_a_change_to_any_byte_is_noticed(tmp_path):
+    artifact = Store(tmp_path).artifact("stage", {})
+    with artifact.write() as file:
+        file["x"] = np.arange(9)
+    whole = artifact.path.read_bytes()
+    flipped = (
+        whole[:n] + bytes([whole[n] ^ 1]) + whole[n + 1 :] for n in [*range(40), *range(40, len(whole), 37)]
+    )
+    for damaged in (*flipped, b"", whole[:-1], whole + b"0", bytes(len(whole))):
+        artifact.path.write_bytes(damaged)
+        with pytest.raises(Damaged), artifact.read():
+            pass
+
+
 def test_a_later_format_is_refused(tmp_path):
     artifact = Store(tmp_path).artifact("stage", {})
-    with artifact.write():
-        pass
-    with h5py.File(artifact.path, "r+") as file:
+    with artifact.write() as file:
         file.attrs["format"] = 99
     with pytest.raises(InputError, match="format 99"), artifact.read():
         pass
@@ -59,10 +84,28 @@ def test_the_ledger_hashes_once_and_notices_a_disguised_change(tmp_path, monkeyp
     assert book.digest(path) == before and book.digest(tmp_path / "b") is None
 
 
+def test_hashing_that_is_cut_short_is_not_lost(tmp_path, monkeypatch):
+    book, paths, hashed = ledger.Ledger(tmp_path / "ledger"), [tmp_path / name for name in "abc"], []
+    for path in paths:
+        path.write_text(path.name)
+
+    def failing_once(path, bar):
+        hashed.append(path.name)
+        if hashed == ["a", "b", "c"]:
+            raise KeyboardInterrupt
+        return path.name
+
+    monkeypatch.setattr(ledger, "_hash", failing_once)
+    monkeypatch.setattr(ledger, "_SAVE_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        book.digests(paths)
+    assert list(book.digests(paths).values()) == ["a", "b", "c"] and hashed == ["a", "b", "c", "c"]
+
+
 def test_every_setting_that_matters_is_in_the_key(plan):
     usual = plan()
     for kind in (DecodeConfig, ExtractConfig, PCAConfig, TrainConfig, SVPTRConfig):
-        for field in (field for field in fields(kind) if field.name != "keep_frames"):
+        for field in (field for field in fields(kind) if field.name not in ("keep_frames", "video_timeout")):
             value = getattr(usual.config(kind), field.name)
             if isinstance(value, str):
                 other = next(choice for choice in field.metadata["choices"] if choice != value)

@@ -1,8 +1,11 @@
+import subprocess
+
 import luigi
 import pytest
 
 import tasks
 from tests.helpers import write_vectors
+from tests.tasks.commands import BIN, free_port, listens, until
 
 
 @pytest.fixture
@@ -20,3 +23,24 @@ def fail(caplog):
         return caplog.text
 
     return failing
+
+
+@pytest.fixture
+def scheduler(tmp_path):
+    """A real luigid, with its own defaults."""
+    port = free_port()
+    command = [
+        BIN / "luigid",
+        "--address",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--state-path",
+        tmp_path / "state",
+    ]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as daemon:
+        try:
+            until(lambda: listens(port))
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            daemon.kill()

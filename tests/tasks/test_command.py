@@ -1,11 +1,7 @@
 """The `luigi` command, as users type it, from a folder of their own."""
 
 import os
-import socket
 import subprocess
-import sys
-import time
-from pathlib import Path
 
 import pytest
 import requests
@@ -15,8 +11,8 @@ import tasks
 from extractors.settings import flag
 from grounding.methods import METHODS
 from tests.helpers import TINY, write_feature_folder, write_vectors
+from tests.tasks.commands import BIN
 
-BIN = Path(sys.executable).parent
 EVALUATE = ["EvaluateSVPTR", "--dataset", "set", "--glove", "v.txt"]
 EVALUATE += [part for name, value in TINY.items() for part in (flag(name), str(value))]
 
@@ -61,6 +57,12 @@ def test_runs_bare_and_again_without_heavy_imports(luigi):
         (["EvaluateCMR"], None, "EvaluateCRM, EvaluateSVPTR"),
         (["TrainCRM", "--hiden=8"], None, "Did you mean --hidden? The choices are: --annotation-fps, --b"),
         (["ImportFeatures", "--dataset", "set", "--store", "v.txt"], None, "v.txt"),
+        (["FitPCA", "--assistant"], None, "start the same command there"),
+        (
+            ["FitPCA", "--dataset", "set", "--executor", "slurm", "--slurm-options", "time=9"],
+            None,
+            "--slurm-min",
+        ),
         (["TrainVPTR"], "[paraground]\nepoch = 3", "Did you mean epochs?"),
         (["TrainVPTR"], "[paragound]\nepochs = 3", "Did you mean [paraground]?"),
         (["TrainVPTR"], "[TrainVPTR]\nepochs = many", "whole number"),
@@ -96,29 +98,6 @@ def test_every_flag_gets_past_luigis_own(name):
     with CmdlineParser.global_instance([name, *arguments]) as parser:
         task = parser.get_task_obj()
     assert task.param_kwargs == values and kind.from_str_params(task.to_str_params()) is task
-
-
-@pytest.fixture
-def scheduler(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [
-        BIN / "luigid",
-        "--address",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--state-path",
-        tmp_path / "state",
-    ]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as daemon:
-        for _ in range(300):
-            with socket.socket() as client:
-                if client.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.1)
-        yield f"http://127.0.0.1:{port}"
-        daemon.kill()
 
 
 def test_a_named_scheduler_is_obeyed(luigi, scheduler):

@@ -49,7 +49,7 @@ def test_from_raw_videos_then_without_them(capsys, fail):
     edited = run("EvaluateSVPTR", **EXTRACT | TRAIN)
     assert ",red," in edited.evaluation.path.with_name("predictions.csv").read_text()
     assert stamps("features/*/*.h5") == features
-    assert "000.mp4: no longer among the videos" in fail("ExtractFeatures", **EXTRACT, stride=1)
+    assert "000.mp4: is not among the videos" in fail("ExtractFeatures", **EXTRACT, stride=1)
 
     Path("set").rename("elsewhere")
     Path("artifacts").rename("moved")

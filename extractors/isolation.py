@@ -1,0 +1,170 @@
+"""Runs decoders in processes of their own, so that a video that hangs or crashes one costs only itself.
+
+multiprocessing would not do: a fork inherits torch's threads, and a spawn runs the user's script again.
+"""
+
+import atexit
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import IO, Any
+
+from extractors.errors import InputError, Mishap
+from extractors.lifetime import stop_without
+
+_TICK = 0.1  # seconds
+_START_SECONDS = 600  # imports from a network disk can be slow, and are not the video's fault
+_CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL")
+_STOPS = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
+
+_idle: list["_Process"] = []
+_answers: IO[bytes] | None = None  # within a decoding process
+_last_pulse = 0.0
+
+
+def isolated(
+    function: str, path: Path, arguments: Sequence[object], patience: float, most: int | None = None
+) -> Iterator[Any]:
+    """What `module:function` returns for a path and `arguments`, or the `most` first items that it yields.
+
+    It is given up if it shows no sign of life for `patience` seconds.
+    """
+    process, finished = _take(), False
+    try:
+        process.ask((Path.cwd(), function, path, arguments, most))
+        process.answer(path, _START_SECONDS)
+        while not finished:
+            kind, value = process.answer(path, patience)
+            finished = kind in ("end", "error")
+            if kind == "error":
+                raise value
+            if kind == "item":
+                yield value
+    finally:
+        if finished:
+            _idle.append(process)
+        else:
+            process.close()
+
+
+def pulse() -> None:
+    """A sign of life, from work that is slow to yield."""
+    global _last_pulse
+    if _answers and time.monotonic() - _last_pulse > _TICK:
+        _last_pulse = time.monotonic()
+        _send("pulse")
+
+
+class _Process:
+    def __init__(self) -> None:
+        self.owner, self.ticks_left, self.hung = os.getpid(), float("inf"), False
+        self.child: Any = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"import {__name__} as own; own._serve({self.owner})"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"},
+            start_new_session=True,  # Ctrl-C is for its parent
+        )
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def ask(self, request: object) -> None:
+        with suppress(BrokenPipeError):  # the answer will say why
+            pickle.dump(request, self.child.stdin)
+            self.child.stdin.flush()
+
+    def answer(self, path: Path, patience: float) -> tuple[str, Any]:
+        self.ticks_left = patience / _TICK
+        try:
+            return pickle.load(self.child.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            code = self.child.wait()
+        finally:
+            self.ticks_left = float("inf")
+        if self.hung:
+            raise InputError(
+                f"{path}: the decoder hangs on it: no progress in {patience:g} s (--video-timeout)"
+            )
+        cause = next((own.name for own in signal.Signals if own == -code), f"exit status {code}")
+        if cause in _CRASHES:
+            raise InputError(f"{path}: the decoder crashes on it ({cause})")
+        raise Mishap(f"{path}: its decoder was stopped ({cause}), perhaps for lack of memory. Run again")
+
+    def close(self) -> None:
+        self.child.kill()
+        with suppress(BrokenPipeError), self.child:
+            pass
+
+    def _watch(self) -> None:
+        """Counts ticks, not the clock, so that a suspended job blames no video when it wakes."""
+        while self.child.poll() is None:
+            time.sleep(_TICK)
+            self.ticks_left -= 1
+            if self.ticks_left < 0:
+                self.hung = True
+                self.child.kill()
+
+
+def _take() -> _Process:
+    with suppress(IndexError):
+        while process := _idle.pop():
+            if process.owner == os.getpid() and process.child.poll() is None:  # a fork inherits the list
+                return process
+    return _Process()
+
+
+@atexit.register
+def _close_idle() -> None:
+    for process in _idle:
+        if process.owner == os.getpid():
+            process.close()
+
+
+def _serve(parent: int) -> None:
+    global _answers
+    for name in _STOPS:  # Slurm sends them to all of a job, and it is the parent's to act on them
+        with suppress(AttributeError):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+    stop_without(parent)
+    _answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints is no answer
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        while True:
+            _carry_out(*pickle.load(sys.stdin.buffer))
+    os._exit(0)
+
+
+def _carry_out(
+    folder: Path, function: str, path: Path, arguments: Sequence[object], most: int | None
+) -> None:
+    os.chdir(folder)
+    read = resolve_name(function)
+    _send("start")
+    try:
+        result = read(path, *arguments)
+        for item in islice(result, most) if isinstance(result, Iterator) else [result]:
+            _send("item", item)
+    except InputError as error:
+        _send("error", error)
+    except MemoryError:
+        _send("error", Mishap(f"{path}: its decoder ran out of memory"))
+    except Exception as error:  # decoders raise all sorts on files that they were not made for
+        cause = traceback.format_exception_only(error)[-1].strip()
+        _send("error", InputError(f"{path}: cannot be decoded ({cause})"))
+    else:
+        _send("end")
+
+
+def _send(kind: str, value: object = None) -> None:
+    assert _answers
+    pickle.dump((kind, value), _answers, pickle.HIGHEST_PROTOCOL)
+    _answers.flush()

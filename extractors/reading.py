@@ -1,0 +1,31 @@
+"""A video's timeline and frames, from a decoder that may hang or crash without taking us along."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from extractors.config import DecodeConfig
+from extractors.geometry import Geometry
+from extractors.isolation import isolated
+from extractors.timeline import Timeline
+
+_DECODERS = {"pyav": "extractors.decoding:read_frames", "decord": "extractors.decord_decoding:read_frames"}
+
+
+def scan(path: Path, config: DecodeConfig) -> Timeline:
+    (timeline,) = isolated("extractors.decoding:probe", path, (), config.video_timeout)
+    return timeline
+
+
+def stream_frames(
+    path: Path,
+    timeline: Timeline,
+    config: DecodeConfig,
+    geometry: Geometry,
+    positions: np.ndarray,
+    to_the_end: bool = True,
+) -> Iterator[np.ndarray]:
+    """`positions` count among the frames that `--fps` samples. Damage past them shows only `to_the_end`."""
+    wanted, most = timeline.sample(config.fps)[0][positions], None if to_the_end else len(positions)
+    return isolated(_DECODERS[config.decoder], path, (timeline, wanted, geometry), config.video_timeout, most)

@@ -1,0 +1,59 @@
+"""A checksum within each file that we store, so that damage is never read as data.
+
+The seal is `BLANK`, with the CRC-32 of the file's other bytes for its zeros. It stands where the format
+leaves room: in HDF5's user block, and in safetensors' metadata.
+"""
+
+import hashlib
+import os
+import zlib
+from pathlib import Path
+from typing import BinaryIO
+
+_MARK, _DIGITS = b"paraground crc32 ", 8
+BLANK = _MARK + b"0" * _DIGITS
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+_CHUNK = 1 << 22
+_LARGE = 1 << 26  # bytes; a process checks such a file once
+_checked: set[tuple[int, ...]] = set()
+
+
+def seal(path: Path) -> None:
+    with path.open("rb+") as file:
+        head = file.read(_CHUNK)
+        if (at := head.find(BLANK)) >= 0:
+            digits = _checksum(file, head, at + len(_MARK))
+            file.seek(at + len(_MARK))
+            file.write(digits)
+
+
+def is_damaged(path: Path) -> bool:
+    """For HDF5 and safetensors. Of a file that was written without a seal, only the start can tell."""
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        identity = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if identity in _checked:
+            return False
+        head = file.read(min(_CHUNK, status.st_size))
+        if head.startswith(_HDF5):
+            return False
+        if (at := head.find(_MARK)) < 0:
+            return head[8:10] != b'{"'
+        at += len(_MARK)
+        damaged = head[at : at + _DIGITS] != _checksum(file, head, at)
+    if status.st_size > _LARGE and not damaged:
+        _checked.add(identity)
+    return damaged
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _checksum(file: BinaryIO, head: bytes, at: int) -> bytes:
+    """Of `head` less the digits `at`, and of the rest of the file."""
+    crc = zlib.crc32(memoryview(head)[at + _DIGITS :], zlib.crc32(head[:at]))
+    while chunk := file.read(_CHUNK):
+        crc = zlib.crc32(chunk, crc)
+    return b"%08x" % crc

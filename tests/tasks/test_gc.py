@@ -1,0 +1,90 @@
+"""`paraground gc`, on stores that real runs have filled."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import tasks
+from pipeline.cli import main
+from tests.helpers import write_feature_folder, write_footage, write_video
+from tests.tasks.commands import FOOTAGE, Command, predictions, tiny, writes
+
+pytestmark = pytest.mark.usefixtures("here")
+EXTRACT = {name: FOOTAGE[name] for name in ("dataset", "backbone", "weights")}
+
+
+def files(store="artifacts"):
+    return {path for path in Path(store).rglob("*") if path.is_file() and "locks" not in path.parts}
+
+
+def gc(remove="unused"):
+    before = files()
+    assert main(["gc", "--remove", remove]) == 0
+    return before - files()
+
+
+def test_it_removes_just_what_no_run_refers_to(capsys):
+    write_footage(Path("set"))
+    settings = FOOTAGE | tiny("VPTR")
+    tasks.run("EvaluateVPTR", **settings)
+    own = [Path("artifacts/features/notes.txt"), Path("artifacts/mine.h5")]
+    for path in own:
+        path.write_text("the user's")
+    needed = files()
+    tasks.run("TrainVPTR", **settings | {"pca_dim": 4, "fps": 2, "keep_frames": True})
+    write_video(Path("other/videos/a.mp4"), range(9))  # shares the run's shelves
+    tasks.run("ExtractFeatures", **EXTRACT | {"dataset": "other"})
+    (litter := Path("artifacts/pca/.0f.partial")).write_bytes(bytes(2_500_000))
+    unused = {path for path in files() - needed - {litter} if "ledger" not in path.parts}
+    capsys.readouterr()
+
+    assert gc("nothing") == set()
+    assert next(row for row in capsys.readouterr().out.splitlines() if row.startswith("pca")).endswith(
+        "2.5 MB"
+    )
+    assert gc("litter") == {litter}
+    assert gc("unused") == unused and len(unused) > 30
+    shutil.rmtree("set/videos")
+    assert tasks.run("EvaluateVPTR", **settings, seed=1)["queries"] == 6
+
+
+@pytest.mark.parametrize("loss", ["set/videos/take #3.mp4", "own.pth", "ready/features.h5", "v.txt"])
+def test_it_keeps_what_cannot_be_made_again(footage, loss):
+    shutil.copy(footage.root / "moved.pth", "own.pth")
+    asked = [
+        ("ExtractFeatures", EXTRACT | {"dataset": write_footage(Path("set")), "weights": "own.pth"}),
+        ("ImportFeatures", {"dataset": write_feature_folder(Path("ready"))}),
+        ("TokenizeParagraphs", {"dataset": "set", "glove": "v.txt"}),
+    ]
+    for task, settings in asked:
+        tasks.run(task, **settings)
+    Path(loss).unlink()
+    assert gc()
+    for task, settings in asked:
+        assert tasks.run(task, **settings)["path"].exists()
+
+
+def test_it_keeps_what_is_in_use_and_an_interrupted_training():
+    write_feature_folder(Path("set"), width=40)
+    settings = tiny("VPTR", epochs=4) | {"dataset": "set", "glove": "v.txt", "pca_dim": 8}
+    command = Command("EvaluateVPTR", **settings, pause=("/models/", 1))
+    command.until(lambda: list(Path("artifacts").glob("models/*/*.partial")))
+    assert not {path for path in gc() if path.suffix != ".partial"}
+    command.until(lambda: len(writes("checkpoint")) > 1)
+    command.process.kill()
+    command.process.wait()
+    assert {path.parts[1] for path in gc()} >= {"imported", "projected"}
+    assert len(Command("EvaluateVPTR", **settings).finish().written("checkpoint")) < 4
+    gc("litter")
+    assert predictions("artifacts") and [path.name for path in Path("artifacts/locks").iterdir()] == ["gate"]
+
+
+def test_it_does_not_guess(capsys):
+    write_feature_folder(Path("set"))
+    run = tasks.run("EvaluateVPTR", **tiny("VPTR"), dataset="set", glove="v.txt")["path"]
+    (run / "evaluation.h5").write_bytes(b"")
+    before = files(".")
+    for store, message in (("artifacts", "evaluation.h5: is damaged"), ("set", "is no store")):
+        assert main(["gc", "--store", store, "--remove", "unused"]) == 1
+        assert message in capsys.readouterr().err and files(".") == before
