@@ -21,8 +21,12 @@ class Damaged(InputError):
         super().__init__(path)
         self.path = path
 
+    @property
+    def gone(self) -> bool:
+        return isinstance(self.__cause__, FileNotFoundError)
+
     def __str__(self) -> str:
-        return f"{self.path}: is damaged or gone. The command that made it makes it again"
+        return f"{self.path}: is {'gone' if self.gone else 'damaged'}. The command that made it makes it again"
 
 
 Report = Callable[[InputError], None]  # told of each problem, by work that can go on past it

@@ -3,18 +3,20 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from extractors.errors import InputError
+from extractors.errors import Damaged, InputError
 from pipeline import locks
 from pipeline.store import Artifact, Shelf, set_aside
 
 MOST_REPAIRS = 3  # of one file, by one command
 
 
-def set_aside_damage(path: Path, root: Path, used: Iterable[Artifact | Shelf]) -> None:
+def set_aside_damage(error: Damaged, root: Path, used: Iterable[Artifact | Shelf]) -> None:
     """With any others on its shelf: damage seldom comes alone, and each find starts the stage again."""
+    path = error.path
     if not path.is_relative_to(root) or locks.count(root, str(path)) > MOST_REPAIRS:
         raise InputError(f"{path}: is damaged or gone each time that it is made. Check the disk")
-    set_aside(path)
+    if not error.gone:  # or another worker may have made it anew by now
+        set_aside(path)
     shelves = {own.folder: own for own in used if isinstance(own, Shelf)}
     if path.parent in shelves:
         shelves[path.parent].scrub()

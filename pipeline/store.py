@@ -1,7 +1,6 @@
 """Artifacts: HDF5 files named after a hash of everything that went into them."""
 
 import hashlib
-import io
 import json
 import os
 import uuid
@@ -18,6 +17,7 @@ from extractors.atomic import writing
 from extractors.errors import Damaged, InputError
 from extractors.progress import tell
 from extractors.seals import BLANK, is_damaged, seal
+from pipeline.patient_file import PatientFile
 
 FORMAT = 1
 DAMAGED = ".damaged"
@@ -70,14 +70,14 @@ class Artifact:
             with self.read():
                 return True
         except Damaged as error:
-            if not isinstance(error.__cause__, FileNotFoundError):
+            if not error.gone:
                 set_aside(self.path)
             return False
 
     @contextmanager
     def write(self) -> Iterator[h5py.File]:
         with writing(self.path) as aside:
-            with _Patient(aside, "w+") as raw:
+            with PatientFile(aside) as raw:
                 with h5py.File(raw, "w", userblock_size=512) as file:
                     file.attrs["format"] = FORMAT
                     file.attrs["recipe"] = json.dumps(self.recipe, sort_keys=True)
@@ -92,36 +92,6 @@ class Artifact:
             if file.attrs["recipe"] != json.dumps(self.recipe, sort_keys=True):  # another file, by this name
                 raise Damaged(self.path)
             yield file
-
-
-class _Patient(io.FileIO):
-    """Keeps a failed write from HDF5, which can crash on a full disk, until HDF5 is done with the file."""
-
-    error: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = whole = memoryview(data).cast("B")
-        with self._noting():
-            while len(rest) and not self.error:
-                rest = rest[super().write(rest) :]
-        return len(whole)
-
-    def truncate(self, size: int | None = None) -> int:
-        with self._noting():
-            super().truncate(size)
-        return size or 0
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-        if self.error:
-            raise self.error
-
-    @contextmanager
-    def _noting(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self.error = self.error or error
 
 
 @dataclass(frozen=True)

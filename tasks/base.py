@@ -134,7 +134,7 @@ class Job(luigi.Task, Generic[P]):
                         return
                     yield Wait.of(locks.lock_path(plan.store.root, path_of(self.outputs(plan)[0])), self)
                 except Damaged as error:
-                    set_aside_damage(error.path, plan.store.root, plan.named())
+                    set_aside_damage(error, plan.store.root, plan.named())
 
     def work(self, plan: P) -> None:
         type(self).build(plan)
