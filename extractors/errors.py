@@ -26,7 +26,9 @@ class Damaged(InputError):
         return isinstance(self.__cause__, FileNotFoundError)
 
     def __str__(self) -> str:
-        return f"{self.path}: is {'gone' if self.gone else 'damaged'}. The command that made it makes it again"
+        return (
+            f"{self.path}: is {'gone' if self.gone else 'damaged'}. The command that made it makes it again"
+        )
 
 
 Report = Callable[[InputError], None]  # told of each problem, by work that can go on past it

@@ -1,4 +1,4 @@
-"""The largest input that we take. Each is above what people bring, and far below what exhausts a machine."""
+"""The largest input that we take. Each limit is above what people bring."""
 
 from extractors.errors import InputError
 
@@ -8,7 +8,7 @@ ASPECT = 50  # a sliver would be enlarged to a network's short side
 HOURS = 48
 FRAMES = 10_000_000
 SENTENCE_CHARACTERS = 5_000
-PARAGRAPH_SENTENCES = 3_000
+PARAGRAPH_SENTENCES = 2_000
 TEXT_CHARACTERS = 1_000_000
 
 

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import itertools
+import re
 import sys
 import zipfile
 import zlib
@@ -24,8 +25,10 @@ GENSIM_NAMES = (
     "word2vec-google-news-300",
     "fasttext-wiki-news-subwords-300",
 )
+_HEADER = re.compile(r"(\d{1,10}) (\d{1,5})\s*", re.ASCII)  # word2vec's: words, and their width
+_LONGEST_WORD = 2000  # bytes
 _BLOCK_LINES = 20_000
-_UNREADABLE = (OSError, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error)
+_UNREADABLE = (OSError, EOFError, UnicodeError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 def download_vectors(name: str) -> Path:
@@ -44,14 +47,11 @@ def download_vectors(name: str) -> Path:
 def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
     """Words and their [N, E] float32 vectors, from GloVe or word2vec text, or word2vec binary."""
     refuse_web_page(path)
-    if ".bin" in path.suffixes[-2:] or path.stem == "word2vec-google-news-300":
-        from gensim.models import KeyedVectors
-
-        with blaming(path, "cannot be read as binary word2vec", ValueError, *_UNREADABLE):
-            keyed = KeyedVectors.load_word2vec_format(str(path.absolute()), binary=True)
-        return keyed.index_to_key, keyed.vectors
-    with blaming(path, "cannot be read as word vectors", *_UNREADABLE), _open_text(path) as lines:
-        return _parse(path, lines)
+    with blaming(path, "cannot be read as word vectors", *_UNREADABLE), _open(path) as file:
+        if ".bin" in path.suffixes[-2:] or path.stem == "word2vec-google-news-300":
+            return _parse_binary(path, file)
+        with io.TextIOWrapper(file, encoding="utf-8-sig") as lines:
+            return _parse(path, lines)
 
 
 def keyed_vectors(words: list[str], vectors: np.ndarray) -> Any:
@@ -84,15 +84,13 @@ def look_up(keyed: Any, tokens: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 
 @contextlib.contextmanager
-def _open_text(path: Path) -> Iterator[IO[str]]:
-    with contextlib.ExitStack() as stack:
-        raw: Any
-        if path.suffix.lower() == ".zip":
-            archive = stack.enter_context(zipfile.ZipFile(path))
-            raw = archive.open(_member(path, archive.namelist()))
-        else:
-            raw = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
-        yield stack.enter_context(io.TextIOWrapper(raw, encoding="utf-8-sig"))
+def _open(path: Path) -> Iterator[Any]:
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive, archive.open(_member(path, archive.namelist())) as file:
+            yield file
+    else:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as plain:
+            yield plain
 
 
 def _member(path: Path, names: list[str]) -> str:
@@ -109,11 +107,11 @@ def _parse(path: Path, lines: Iterable[str]) -> tuple[list[str], np.ndarray]:
     stripped = (line.replace("\t", " ").rstrip(" \n") for line in lines)
     rows: Iterator[tuple[int, str]] = ((number, line) for number, line in enumerate(stripped, 1) if line)
     first = next(rows, (1, ""))
-    head, promised = first[1].split(" "), None
-    if len(head) == 2 and all(field.isdecimal() for field in head):  # word2vec's header
-        promised, width = map(int, head)
+    promised = None
+    if header := _HEADER.fullmatch(first[1]):
+        promised, width = map(int, header.groups())
     else:
-        width, rows = len(head) - 1, itertools.chain([first], rows)
+        width, rows = first[1].count(" "), itertools.chain([first], rows)
     words: list[str] = []
     blocks = []
     with progress_bar("Word vectors", promised, "word") as bar:
@@ -129,11 +127,35 @@ def _parse(path: Path, lines: Iterable[str]) -> tuple[list[str], np.ndarray]:
     return words, np.concatenate(blocks)
 
 
+def _parse_binary(path: Path, file: IO[bytes]) -> tuple[list[str], np.ndarray]:
+    """gensim's reader takes shifted bytes for numbers, and stops wherever the header says."""
+    if not (header := _HEADER.fullmatch(file.readline(40).decode("ascii", "replace"))):
+        raise InputError(f"{path}: is not binary word2vec, which starts with its word count and width")
+    count, width = map(int, header.groups())
+    words, numbers, chunk, at, ending = list[str](), bytearray(), b"", 0, None
+    for number in range(1, count + 1):
+        if len(chunk) - at < _LONGEST_WORD + 4 * width + 2:
+            chunk, at = chunk[at:] + file.read(1 << 22), 0
+        space = chunk.find(b" ", at, at + _LONGEST_WORD)
+        end = space + 1 + 4 * width
+        if ending is None:  # some writers end each vector with a line break
+            ending = b"\n" * (chunk[end : end + 1] == b"\n")
+        if space <= at or end > len(chunk) or b"\n" in chunk[at:space] or not chunk.startswith(ending, end):
+            raise InputError(f"{path}: is cut off or damaged at word {number:,} of {count:,}")
+        words.append(chunk[at:space].decode())
+        numbers += chunk[space + 1 : end]
+        at = end + len(ending)
+    vectors = np.frombuffer(numbers, "<f4").reshape(count, width)
+    if not vectors.size or (chunk[at:] + file.read(16)).strip() or not np.isfinite(vectors).all():
+        raise InputError(f"{path}: does not hold just the {count:,} finite vectors that its header promises")
+    return words, vectors
+
+
 def _split(path: Path, number: int, line: str, width: int) -> tuple[str, str]:
     """The word and its numbers. GloVe 840B has words with spaces, such as ". . ."."""
     extra = line.count(" ") - width
     *parts, numbers = line.split(" ", max(extra, 0) + 1)
-    if extra < 0 or (extra and _is_number(parts[-1]) and "." in parts[-1]):
+    if extra < 0 or (extra and any(_is_number(part) and "." in part for part in parts[1:])):
         raise InputError(f"{path}, line {number}: {width + extra} numbers, where the first line has {width}")
     return " ".join(parts), numbers
 

@@ -15,6 +15,7 @@ from grounding.paragraph import Paragraph
 
 BATCH_SIZE = 64
 BATCH_CLIPS = 1 << 16  # with padding; long videos go fewer at a time
+BATCH_PAIRS = 1 << 20  # of sentences, which attend to each other
 HEAT_BINS = 96
 
 
@@ -55,8 +56,9 @@ def predict(
 def _batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
     batch: list[Example] = []
     for example in examples:
-        padded = (len(batch) + 1) * max(len(each.clips.values) for each in (*batch, example))
-        if len(batch) == BATCH_SIZE or (batch and padded > BATCH_CLIPS):
+        clips = (len(batch) + 1) * max(len(each.clips.values) for each in (*batch, example))
+        pairs = (len(batch) + 1) * len(example.words) ** 2  # they come in rising order
+        if len(batch) == BATCH_SIZE or (batch and (clips > BATCH_CLIPS or pairs > BATCH_PAIRS)):
             yield batch
             batch = []
         batch.append(example)

@@ -114,7 +114,8 @@ def read_table(path: Path, columns: Columns, report: Report = fail) -> Iterator[
                 yield row
             line = skipped + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path}, line {line}: a quote is out of place or never closed ({error})") from error
+        problem = "a quote is out of place or never closed, or a cell is too long"
+        raise InputError(f"{path}, line {line}: {problem} ({error})") from error
 
 
 def _holds_row(cell: str, delimiter: str) -> bool:

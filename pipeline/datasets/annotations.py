@@ -5,6 +5,7 @@ A bad row goes to `report`, and reading goes on. `fps` is that of --annotation-f
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -166,6 +167,8 @@ def _read_charades_sta(path: Path, report: Report) -> Iterator[Sentence]:
                 video, start, end = head.split()
                 if not one_line(sentence):
                     raise ValueError("the sentence is empty")
+                if re.search(r"\d##", sentence):
+                    raise ValueError("two lines have run together")
                 span = parse_time(start), parse_time(end)
                 yield Sentence(video, one_line(sentence), span, durations.get(video), place=place)
 

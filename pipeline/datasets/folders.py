@@ -10,7 +10,7 @@ from extractors.errors import InputError, Report, reporting, some
 from extractors.limits import check_sentence
 from pipeline.datasets.annotations import SUFFIXES, charades_tables, read_annotations
 from pipeline.datasets.dataset import DRAWN, Dataset, Stamp, hold_out, stamp, with_validation
-from pipeline.datasets.names import VIDEO_SUFFIXES, bare, video_root, walk
+from pipeline.datasets.names import VIDEO_SUFFIXES, bare, check_name, video_root, walk
 from pipeline.datasets.sentences import FRAMES_ADVICE, SPLIT_OF, Sentence, subfolder_splits, video_name
 from pipeline.datasets.subtitles import SUBTITLE_SUFFIXES, read_subtitles
 
@@ -112,6 +112,7 @@ def _collect(rows: Iterator[Sentence], report: Report) -> list[Sentence]:
     with reporting(report):
         for row in rows:
             try:
+                check_name(row.place, row.video)
                 check_sentence(row.place, row.text)
                 read.append(row)
             except InputError as error:

@@ -1,6 +1,7 @@
 """Finds a folder's files, and matches the annotations' video names to them or to a feature file's entries."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -14,6 +15,8 @@ VIDEO_SUFFIXES = (
     *(".3gp", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
     *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"),
 )
+
+_NO_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def _without(name: str, suffixes: tuple[str, ...]) -> str:
@@ -35,6 +38,11 @@ def walk(root: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
             if name.lower().endswith(suffixes) and not name.startswith("._") and (folder / name).exists():
                 found[prefix + name] = folder / name
     return found
+
+
+def check_name(where: object, name: str) -> None:
+    if _NO_TEXT.search(name):
+        raise InputError(f"{where}: the name {name!a} is not UTF-8 text")
 
 
 def bare(name: str) -> str:

@@ -64,7 +64,10 @@ def subfolder_splits(names: Sequence[str]) -> list[str]:
 
 
 def check_other_columns(rows: Sequence[Row]) -> None:
-    """A split under a name that we do not know must not be passed over: test videos would be trained on."""
+    """Those that we do not know may hide a lost row, or the splits: test videos would be trained on."""
+    times = [name for name in rows[0].cells if re.fullmatch(r"[\d_]+", name)] if rows else []
+    if len(times) > 1 and not any(row.cells[name] for row in rows for name in times):
+        raise rows[0].error("the header above ends in times, as if a row had run into it")
     for name in rows[0].cells if rows and "split" not in rows[0].cells else ():
         splits = {SPLIT_OF.get(cell.lower()) for row in rows if (cell := row.cells.get(name))}
         if len(splits) > 1 and None not in splits and name not in USED:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from extractors.errors import InputError, Report, fail, some
 from extractors.feature_files import ARRAY_SUFFIXES, HDF5_SUFFIXES, list_entries
 from pipeline.datasets.dataset import DRAWN, Dataset
-from pipeline.datasets.names import VIDEO_SUFFIXES, match, video_root, walk
+from pipeline.datasets.names import VIDEO_SUFFIXES, check_name, match, video_root, walk
 from pipeline.datasets.sentences import subfolder_splits
 from pipeline.ledger import Ledger
 from pipeline.store import key_of
@@ -49,6 +49,8 @@ def find_sources(
         raise InputError(f"{dataset.folder}: has no {' or '.join(kinds)}. {_advice(dataset, kinds)}")
     found = listed.get(kind, {})
     names = dataset.videos or list(found)
+    for name in () if dataset.videos else names:
+        check_name(dataset.folder, name)
     matched = match(names, found, dataset.places.get, report or fail)
     if dataset.titles.get("test") == DRAWN and subfolder_splits(list(matched.values())):
         problem = "its files lie in folders named after splits, but the annotations state none"

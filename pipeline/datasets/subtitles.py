@@ -13,6 +13,7 @@ from pipeline.tables import parse_time
 SUBTITLE_SUFFIXES = (".vtt", ".srt")
 _TIMING = re.compile(r"\s*(\d[\d:.,]*)\s*-+>\s*(\d[\d:.,]*)(\s+\S+:\S+)*\s*")
 _NEARLY_TIMING = re.compile(r"\s*\d+:\d\S*\s*([-\u2013\u2014]+>|[-\u2013\u2014>=]+\s*\d+:\d\S*\s*$)")
+_HOLDS_TIMING = re.compile(r"[.,]\d{3}\s*-+>|-+>\s*[\d:]{4,12}[.,]\d{3}")
 _NO_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
 _MARKUP = re.compile(
     r"</?(?:[biucv]|font|ruby|rt|lang)(?:[. ][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE
@@ -25,6 +26,8 @@ def read_subtitles(path: Path, video: str, report: Report) -> Iterator[Sentence]
         start = next((n for n, line in enumerate(lines[:2]) if _is_timing(line)), None)
         place = f"{path}, line {number + (start or 0)}"
         try:
+            if stray := [line for n, line in enumerate(lines) if n != start and _HOLDS_TIMING.search(line)]:
+                raise ValueError(f"{stray[0].strip()[:200]!r} is not like 00:00:01.000 --> 00:00:04.000")
             if start is None:
                 if _NO_CUE.match(lines[0]):
                     continue

@@ -1,6 +1,7 @@
 """The `luigi` command in the background, watched from outside."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -40,7 +41,7 @@ _numbers = count()
 
 
 class Command:
-    def __init__(self, task, *arguments, pause=("?", 0), before=None, **settings):
+    def __init__(self, task, *arguments, pause=("?", 0), before=int, **settings):
         Path("spy").mkdir(exist_ok=True)
         if not Path("spy/sitecustomize.py").exists():
             Path("spy/sitecustomize.py").write_text(SPY)
@@ -56,7 +57,10 @@ class Command:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
-                preexec_fn=before,
+                preexec_fn=lambda: (
+                    signal.signal(signal.SIGINT, signal.SIG_DFL),
+                    before(),
+                ),  # as at a terminal
             )
 
     @property
