@@ -10,7 +10,17 @@ from pathlib import Path
 
 from benchmarks.measure import Options, hardware
 
-SECTIONS = ("network", "extraction", "backbones", "memory", "training", "stages", "bookkeeping", "queries")
+SECTIONS = (
+    "network",
+    "extraction",
+    "backbones",
+    "memory",
+    "training",
+    "stages",
+    "bookkeeping",
+    "scale",
+    "queries",
+)
 
 
 def main() -> None:

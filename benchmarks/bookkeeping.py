@@ -32,10 +32,3 @@ def run(options: Options) -> Iterator[str]:
     keyed_vectors([], np.zeros((0, 1)))  # imports gensim
     (stored,) = scratch.glob("store/vectors/*.h5")
     yield f"{'The same, opened again':44}{seconds(lambda: map_vectors(stored)):6.2f} s"
-
-    glove = write_vectors(scratch / "small.txt", width=8)
-    for videos in (2000, 20_000):
-        settings["dataset"] = write_features(scratch / str(videos), videos, 4, 8)
-        for when in ("first run", "asked again"):
-            usage = task("EvaluateSpanChain", **settings, glove=glove, epochs=1, batch_size=256)
-            yield f"{f'{videos:,} tiny videos, {when}':44}{usage}"

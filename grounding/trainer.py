@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 
 from extractors.devices import pick_dtype, release_memory
 from extractors.errors import InputError
@@ -20,6 +19,7 @@ from grounding.checkpoint import load_state, save_state
 from grounding.config import TrainConfig
 from grounding.controls import some_wrong_words
 from grounding.corpus import Corpus
+from grounding.curves import Curves
 from grounding.methods.base import Method
 from grounding.metrics import iou
 from grounding.paragraph import Paragraph, true_spans
@@ -72,13 +72,10 @@ class Trainer:
         else:
             self.method.calibrate(self.source, self.labeled + self.unlabeled)
         done, epochs = len(self.history), self.config.epochs
-        with (
-            SummaryWriter(str(logs), purge_step=done + 1) as board,
-            progress_bar(title, (epochs - done) * self.steps, "step") as bar,
-        ):
-            for caveat in caveats:  # beside the curves, which are results too
-                tell(caveat)
-                board.add_text("caveats", caveat, done + 1)
+        curves = Curves(logs, done + 1, caveats)
+        for note in (*caveats, *[f"Carrying on after epoch {done} of {epochs}."] * bool(done)):
+            tell(note)
+        with progress_bar(title, (epochs - done) * self.steps, "step") as bar:
             for epoch in range(done + 1, epochs + 1):
                 record = self.train_epoch(epoch, bar)
                 status = f"epoch {epoch}/{epochs}"
@@ -88,9 +85,7 @@ class Trainer:
                 self.history.append(record)
                 if self.best_epoch == epoch:
                     self.best = copy.deepcopy(self.method.state_dict())
-                for name, value in record.items():
-                    board.add_scalar(name, value, epoch)
-                board.flush()
+                curves.add(epoch, record)
                 save_state(checkpoint, self._state())
                 release_memory()
                 bar.set_postfix_str(status, refresh=False)

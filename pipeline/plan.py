@@ -32,6 +32,13 @@ from pipeline.weights import identify_weights, weights_file
 
 C = TypeVar("C", bound=Config)
 
+# Stored models that predate a setting were trained as with this value. Left out of the key, it finds them.
+_UNSAID = {
+    *(("optimizer", "adam"), ("selection", "best"), ("context", "full")),
+    *((name, True) for name in ("sentence_queries", "multimodal_encoding", "contrastive_loss")),
+    *((name, True) for name in ("consistency_loss", "perturbations")),
+}
+
 
 class Plan:
     """A view of the inputs as they are now. Make a new one after anything may have changed."""
@@ -251,6 +258,10 @@ class Plan:
     def tokens(self) -> Artifact:
         return self.store.artifact("tokens", {**self._text_recipe, "sentences": key_of(self.sentences)})
 
+    @property
+    def model_settings(self) -> dict[str, object]:
+        return self.config(TrainConfig).keyed() | self.config(METHODS[self.method].config).keyed()
+
     @cached_property
     def model(self) -> Artifact:
         """Nothing of the test split is in the key, so mending a test label trains nothing again."""
@@ -259,7 +270,7 @@ class Plan:
             "stage": "models",
             "version": 1,
             "method": self.method,
-            "settings": self.config(TrainConfig).keyed() | self.config(METHODS[self.method].config).keyed(),
+            "settings": {n: value for n, value in self.model_settings.items() if (n, value) not in _UNSAID},
             "features": key_of(self.projected.recipe),
             "text": key_of(self._text_recipe),
             "train": self._key(self.paragraphs("train", METHODS[self.method].times == "needed")),

@@ -38,7 +38,7 @@ def test_what_people_bring_is_taken(tmp_path):
         ((16_386, 400), "16,386 x 400. The limit"),
         ((12_000, 12_000, [0]), "12,000 x 12,000. The limit"),
         ((2000, 2), "2,000 x 2. The limit"),
-        ((64, 48, [0, 49 * 3600]), "limit of 48 hours"),
+        ((64, 48, range(0, 50 * 3600, 3600)), "limit of 48 hours"),
     ],
 )
 def test_a_video_past_a_limit(tmp_path, shape, message):

@@ -44,7 +44,7 @@ def write_bundle(plan: Plan, caveats: list[str]) -> None:
                 shutil.copyfile(source, aside)
     Manifest(
         plan.method,
-        plan.model.recipe["settings"] | plan.config(ParagraphConfig).keyed(),
+        plan.model_settings | plan.config(ParagraphConfig).keyed(),
         plan.dataset.name,
         dict(plan.features.recipe),
         FeatureIndex.read(plan.features).width,

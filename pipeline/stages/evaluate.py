@@ -72,7 +72,8 @@ def evaluate_model(plan: Plan) -> None:
             for name in ("val_miou", *(f"loss/{n}" for n in file["loss"]))
             if name in file
         }
-        trained_on = list(dict.fromkeys([*json.loads(file.attrs["caveats"]), *dataset.caveats]))
+        own = json.loads(file.attrs["caveats"]) if "caveats" in file.attrs else index.all_caveats()
+        trained_on = list(dict.fromkeys([*own, *dataset.caveats]))
     unknown = np.concatenate([tokens.unknown[tokens.rows[s]] for p in paragraphs for s in p.sentences])
     result = {
         "method": plan.method,
@@ -95,7 +96,7 @@ def evaluate_model(plan: Plan) -> None:
             **plan.config(ParagraphConfig).keyed(),
             **plan.config(ScoreConfig).keyed(),
         },
-        "settings": plan.model.recipe["settings"],
+        "settings": plan.model_settings,
         "features": {**plan.features.recipe, "width": index.width},
     }
     metrics, predictions, page = _texts(plan)

@@ -47,7 +47,11 @@ class Command:
             Path("spy/sitecustomize.py").write_text(SPY)
         self.name = f"{os.getpid()}-{next(_numbers)}"
         self.log = Path(f"{self.name}.log").absolute()
-        spying = {"PYTHONPATH": Path("spy").absolute(), "WRITES": Path("writes").absolute(), "WHO": self.name}
+        spying = {
+            "PYTHONPATH": f"{Path('spy').absolute()}{os.pathsep}{Path(__file__).parents[2]}",
+            "WRITES": Path("writes").absolute(),
+            "WHO": self.name,
+        }
         spying |= {"PAUSE_AT": pause[0], "PAUSE": pause[1], "no_proxy": "127.0.0.1"}
         flags = [part for name, value in settings.items() for part in (flag(name), str(value))]
         with self.log.open("w") as log:

@@ -1,0 +1,68 @@
+"""Stores and bundles that earlier versions made from generated data, with random weights."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tasks
+from grounding import Grounder
+from pipeline.cli import main
+from pipeline.plan import Plan
+from pipeline.predictions import read_predictions
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+@pytest.fixture
+def commands(request, tmp_path, monkeypatch):
+    shutil.unpack_archive(request.param, tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("commands.json").read_text())
+
+
+def answers(run):
+    return read_predictions(run / "predictions.csv")
+
+
+@pytest.mark.parametrize("commands", ARCHIVES, indirect=True, ids=lambda path: path.name)
+def test_a_store_opens_whole(commands, capsys):
+    runs = {
+        run.name.partition("-")[0]: (run.name, answers(run)[1])
+        for run in Path("artifacts/runs/set").iterdir()
+    }
+    made = {path: path.read_bytes() for path in Path("artifacts").rglob("*.*") if "runs" not in path.parts}
+    assert main(["gc", "--remove", "unused"]) == main(["runs"]) == 0
+    listed = capsys.readouterr().out
+    for task, settings in commands.items():
+        name, before = runs[task.removeprefix("Evaluate").lower()]
+        result = tasks.run(task, **settings)
+        np.testing.assert_allclose(answers(result["path"])[1], before, atol=1e-3)
+        assert name in listed and "RANDOM WEIGHTS" in Grounder.load(result["path"]).caveats[0]
+    assert all(path.read_bytes() == content for path, content in made.items())
+    assert len(list(Path("artifacts/models").iterdir())) == len(commands)  # nothing was trained again
+
+
+@pytest.mark.parametrize("commands", [a for a in ARCHIVES if "unsealed" not in a.name], indirect=True)
+def test_a_bundle_gives_the_answers_that_it_gave(commands):
+    features = Plan(next(iter(commands.values()))).features
+    runs = list(Path("artifacts/runs/set").iterdir())
+    assert len(runs) == len(commands)
+    for run in runs:
+        grounder, (queries, spans) = Grounder.load(shutil.move(run / "model", run.name)), answers(run)
+        own = [n for n, query in enumerate(queries) if query.video == "take #6"]
+        moments = grounder.ground(features["take #6"].path, [queries[n].text for n in own])
+        np.testing.assert_allclose([(m.start, m.end) for m in moments], spans[own, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("commands", [a for a in ARCHIVES if "unsealed" in a.name], indirect=True)
+@pytest.mark.parametrize("cut", [False, True])
+def test_features_without_a_seal_are_checked_too(commands, cut):
+    path = Plan(commands["EvaluateVPTR"]).features["000"].path
+    content = path.read_bytes()
+    path.write_bytes(content[:-99] if cut else content[:20_000] + b"\1\2\3" + content[20_003:])
+    with pytest.raises(tasks.InputError, match="000: is not among the videos"):  # so it cannot be made again
+        tasks.run("EvaluateVPTR", **commands["EvaluateVPTR"] | {"pca_dim": 3})
+    assert not path.exists()
