@@ -17,13 +17,9 @@ class Mishap(InputError):
 class Damaged(InputError):
     """A file that we wrote is not as we left it."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self.path = path
-
-    @property
-    def gone(self) -> bool:
-        return isinstance(self.__cause__, FileNotFoundError)
+    def __init__(self, path: Path, gone: bool = False) -> None:
+        super().__init__(path, gone)
+        self.path, self.gone = path, gone
 
     def __str__(self) -> str:
         return (

@@ -91,9 +91,7 @@ class _Process:
         finally:
             self.ticks_left = float("inf")
         if self.hung:
-            raise InputError(
-                f"{path}: the decoder hangs on it: no progress in {patience:g} s (--video-timeout)"
-            )
+            raise InputError(f"{path}: the decoder hangs on it: no progress in {patience:g} s")
         cause = next((own.name for own in signal.Signals if own == -code), f"exit status {code}")
         if cause in _CRASHES:
             raise InputError(f"{path}: the decoder crashes on it ({cause})")

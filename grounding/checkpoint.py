@@ -49,7 +49,7 @@ def _loading(path: Path) -> Iterator[None]:
             raise Damaged(path)
         yield
     except (FileNotFoundError, SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise Damaged(path) from error
+        raise Damaged(path, isinstance(error, FileNotFoundError)) from error
 
 
 # Not a closure: one that calls itself is a cycle, which would keep each epoch's tensors alive.

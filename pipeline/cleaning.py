@@ -9,36 +9,40 @@ from math import inf
 from pathlib import Path
 
 from extractors.atomic import PARTIAL
-from extractors.errors import Damaged, InputError
+from extractors.errors import InputError
 from extractors.progress import format_size
 from pipeline import locks
 from pipeline.experiments.table import Table
 from pipeline.faults import FAULTS
-from pipeline.references import References
+from pipeline.locks import LOCKS
+from pipeline.references import INPUTS, References
 from pipeline.slurm import JOBS
-from pipeline.stages.train import CHECKPOINT
+from pipeline.stages.train import CHECKPOINT, is_trained
 from pipeline.store import DAMAGED
 
 KINDS = ("Needed", "Source gone", "Unused", "Litter")
 NEEDED, ONLY_COPY, UNUSED, LITTER = KINDS
-_MADE = (
-    "timelines",
+_FOLDERS = (
+    *INPUTS,
     "frames",
-    "features",
-    "imported",
-    "pca",
-    "projected",
-    "vectors",
-    "tokens",
     "backbones",
     "models",
+    "runs",
+    "experiments",
+    "demo",
+    "ledger",
+    FAULTS,
+    JOBS,
+    LOCKS,
 )
-_FOLDERS = (*_MADE, "runs", "experiments", "demo", "ledger", FAULTS, JOBS, locks.LOCKS)
-# Someone's own file may lie among ours.
-_OURS = re.compile(
-    r"\w+/(index-|[0-9a-f]{24}/)?[0-9a-f]{24,64}\.(h5|pth|safetensors)"
-    r"|models/[0-9a-f]{24}/(training\.h5|weights\.safetensors|tensorboard/events\.out\..*)"
+# Someone's own files may lie among ours, even a jobs/ folder.
+_MADE = re.compile(
+    rf"({'|'.join(INPUTS)}|frames|backbones)/(index-|[0-9a-f]{{24}}/)?[0-9a-f]{{24,64}}\.(h5|pth|safetensors)"
+    r"|models/[0-9a-f]{24}/((training|needs)\.h5|weights\.safetensors|tensorboard/events\.out\..*)"
 )
+_ASIDE = re.compile(rf"\.[0-9a-f]{{32}}{PARTIAL}|\.(?P<name>.+)\.[0-9a-f]{{8}}{DAMAGED}")
+_OF_A_COMMAND = re.compile(rf"{JOBS}/[0-9a-f]{{12}}/[^/]+|{LOCKS}/[0-9a-f]{{12}}-[0-9a-f]{{8}}/(held|uses)")
+_LOCK = re.compile(rf"{LOCKS}/[0-9a-f]{{24}}\.lock")
 
 
 def clean(root: Path, remove: str) -> str:
@@ -51,15 +55,11 @@ def clean(root: Path, remove: str) -> str:
     sizes, counts, seen = defaultdict[str, Counter[str]](Counter), Counter[str](), set[tuple[int, int]]()
     with locks.gate(root) if doomed else nullcontext():
         judge, removals = _Judge(root), list[Path]()
-        if judge.problem and UNUSED in doomed:
-            raise InputError(
-                f"{judge.problem}. Until then, or until it is deleted, what is unused cannot be told"
-            )
         for stage, path, status in _files(root):
-            kind, inode = judge.kind(stage, path, status.st_mtime), (status.st_dev, status.st_ino)
+            kind, inode = judge.kind(path, status), (status.st_dev, status.st_ino)
             counts[stage] += 1
             # A bundle shares its files with the store: they count once, and free nothing while it stays.
-            if inode not in seen and (kind == NEEDED or status.st_nlink == 1 or stage in ("runs", "demo")):
+            if inode not in seen and (kind == NEEDED or status.st_nlink == 1):
                 seen.add(inode)
                 sizes[stage][kind] += status.st_size
             if kind in doomed:
@@ -78,8 +78,7 @@ def clean(root: Path, remove: str) -> str:
             ("All", counts.total(), total),
         ]
     ]
-    notes = [f"{len(judge.running):,} commands are running; what they use is kept."] * bool(judge.running)
-    notes += [f"{judge.problem}. Until then nothing counts as unused."] * bool(judge.problem)
+    notes = [f"Commands running: {len(judge.running):,}. What they use is kept."] * bool(judge.running)
     notes.append(
         f"Removed {len(removals):,} files, {format_size(sum(total[kind] for kind in doomed))}."
         if doomed
@@ -92,33 +91,32 @@ class _Judge:
     def __init__(self, root: Path) -> None:
         self.root, self.running, self.references = root, list(locks.running(root)), References(root)
         self.since = min((command.since for command in self.running), default=inf)
-        self.in_use = {path for command in self.running for path in (command.folder, *command.uses)}
-        self.in_use |= {root / JOBS / command.name for command in self.running}
-        self.problem, self.referred = "", set[Path]()
-        try:
-            self.referred = self.references.of_runs
-        except Damaged as error:
-            self.problem = str(error)
+        self.kept = {path for command in self.running for path in (command.folder, *command.uses)}
+        self.kept |= {root / JOBS / command.name for command in self.running}
+        interrupted = [
+            path.parent for path in root.glob(f"models/*/{CHECKPOINT}") if not is_trained(path.parent)
+        ]
+        for folder in (*root.glob("runs/*/*/"), *interrupted):
+            self.kept.update(self.references.needs(folder))
+        for link in (root / "models", root / "runs", *root.glob("runs/*"), *root.glob("runs/*/*")):
+            if link.is_symlink() and not link.exists():
+                raise InputError(f"{link}: leads nowhere, so what is needed there cannot be told")
 
-    def kind(self, stage: str, path: Path, modified: float) -> str:
-        if path.name.startswith(".") and path.suffix in (PARTIAL, DAMAGED):
-            return NEEDED if path.suffix == PARTIAL and modified >= self.since else LITTER
-        owner = self.root.joinpath(*(parts := path.relative_to(self.root).parts)[:2])  # a shelf or a model
-        if path in self.in_use or owner in self.in_use:
+    def kind(self, path: Path, status: os.stat_result) -> str:
+        stage, *rest = parts = path.relative_to(self.root).parts
+        if aside := _ASIDE.fullmatch(path.name):
+            if not aside["name"]:
+                return NEEDED if status.st_mtime >= self.since else LITTER
+            irreplaceable = stage in ("features", "imported", "frames", "vectors")
+            return ONLY_COPY if irreplaceable and not path.with_name(aside["name"]).exists() else LITTER
+        name, owner = "/".join(parts), self.root / stage / rest[0]  # a shelf, a model or a command
+        if stage == "models" and path.name == CHECKPOINT and is_trained(owner):
+            return NEEDED if self.running else LITTER
+        if self.kept.intersection((path, owner, owner.parent)):
             return NEEDED
-        if stage == locks.LOCKS:
-            idle = len(parts) > 2 or (path.suffix == ".lock" and not self.running)
-            return LITTER if idle else NEEDED
-        if stage == JOBS:
+        if _OF_A_COMMAND.fullmatch(name) or (_LOCK.fullmatch(name) and not self.running):
             return LITTER
-        if stage == "models" and (owner / CHECKPOINT).exists():
-            if not (owner / "training.h5").exists():
-                return NEEDED  # an interrupted training, which the same command carries on
-            if path.name == CHECKPOINT:
-                return LITTER
-        if stage not in _MADE or not _OURS.fullmatch("/".join(parts)):
-            return NEEDED
-        if self.problem or path in self.referred or owner in self.referred:
+        if not _MADE.fullmatch(name) or (stage == "backbones" and status.st_nlink > 1):
             return NEEDED
         return ONLY_COPY if self.references.cannot_be_made_again(path) else UNUSED
 

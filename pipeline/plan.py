@@ -31,6 +31,7 @@ from pipeline.store import Artifact, Shelf, Store, key_of
 from pipeline.weights import identify_weights, weights_file
 
 C = TypeVar("C", bound=Config)
+TRAINING = "training.h5"
 
 # Stored models that predate a setting were trained as with this value. Left out of the key, it finds them.
 _UNSAID = {
@@ -126,12 +127,17 @@ class Plan:
 
     @cached_property
     def sources(self) -> Sources:
-        kind, skip = self.config(SourceConfig).source, self.config(FaultConfig).skip_bad_videos
-        return find_sources(self.dataset, kind, self.ledger, self.report, skip)
+        return find_sources(
+            self.dataset, self.config(SourceConfig).source, self.ledger, self.report, self.skips
+        )
+
+    @property
+    def skips(self) -> bool:
+        return self.config(FaultConfig).skip_bad_videos
 
     @cached_property
     def faults(self) -> Faults:
-        return Faults(self.sources.by_video, self.config(FaultConfig).skip_bad_videos)
+        return Faults(self.sources.by_video, self.skips)
 
     def bad_videos(self, shelf: Shelf) -> dict[str, str]:
         """Why each cannot be put on the shelf, as far as that is known by now."""
@@ -140,14 +146,17 @@ class Plan:
         return dict(sorted((lacking | self.faults.of(shelf)).items()))
 
     def pending(self, shelf: Shelf) -> list[str]:
-        return shelf.without(self.bad_videos(shelf)).missing()
+        present = {
+            shelf.items[v]: v for v in shelf.items if self.sources.by_video[v].path
+        }  # of copies, one at hand
+        return [present.get(shelf.items[v], v) for v in shelf.without(self.bad_videos(shelf)).missing()]
 
     def usable(self, shelf: Shelf) -> Shelf:
-        return shelf.without(self.bad_videos(shelf)) if self.faults.lasting else shelf
+        return shelf.without(self.bad_videos(shelf)) if self.skips else shelf
 
     @cached_property
     def skipped(self) -> dict[str, str]:
-        return self.bad_videos(self.all_features) if self.config(FaultConfig).skip_bad_videos else {}
+        return self.bad_videos(self.all_features) if self.skips else {}
 
     @cached_property
     def weights(self) -> str:
@@ -276,7 +285,7 @@ class Plan:
             "train": self._key(self.paragraphs("train", METHODS[self.method].times == "needed")),
             "val": self._key(self.paragraphs("val")),
         }
-        return Artifact(self.store.root / "models" / key_of(recipe) / "training.h5", recipe)
+        return Artifact(self.store.root / "models" / key_of(recipe) / TRAINING, recipe)
 
     @cached_property
     def evaluation(self) -> Artifact:

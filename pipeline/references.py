@@ -1,63 +1,69 @@
-"""What a store's runs were made from, and what in it could not be made again."""
+"""What a store's runs are made from, and what in it could not be made again."""
 
 import json
 from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from extractors.errors import Damaged
 from extractors.extractor import NAMED_WEIGHTS
 from extractors.vectors import GENSIM_NAMES
 from pipeline.ledger import Ledger
-from pipeline.store import key_of, opened
+from pipeline.plan import Plan
+from pipeline.store import Artifact, opened
+
+NEEDS = "needs.h5"
+INPUTS = ("timelines", "features", "imported", "pca", "projected", "vectors", "tokens")
 
 
-class _Index(NamedTuple):
-    path: Path
-    recipe: dict[str, Any]
-    shelf: str  # the key of its shelf's recipe
+def record_needs(plan: Plan, made: Artifact) -> None:
+    """In the folder of a model or a run, before the work starts, so that an interrupted one counts too."""
+    shelves = [plan.features, plan.projected, *([plan.timelines] if plan.sources.kind == "videos" else [])]
+    named = {
+        "paths": [plan.model.path.parent, plan.pca.path, plan.vectors.path, plan.tokens.path],
+        "indexes": [shelf.index.path for shelf in shelves],
+        "shelves": [shelf.folder for shelf in shelves],
+    }
+    with Artifact(made.path.with_name(NEEDS), {"stage": made.recipe["stage"]}).write() as file:
+        for name, paths in named.items():
+            file[name] = [path.relative_to(plan.store.root).as_posix() for path in paths]
 
 
 class References:
-    """Follows the recipes within the artifacts. One that a run needs and that is damaged raises."""
+    """Wherever a file that would tell is gone or damaged, more is kept."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._recipe_of_folder = cache(self._first_recipe)
+        self._recipe_of_shelf, self._files = cache(self._first_recipe), cache(self._read_index)
 
-    @cached_property
-    def of_runs(self) -> set[Path]:
-        """Files, and the folders of models."""
-        kept: set[Path] = set()
-        models = {
-            self.root / "models" / _recipe(path)["model"] for path in self.root.glob("runs/*/*/evaluation.h5")
-        }
-        recipes = [_recipe(path) for model in models if (path := model / "training.h5").exists()]
-        texts = {recipe["text"] for recipe in recipes}
-        for path in self.root.glob("tokens/*.h5"):
-            recipe = _recipe(path)
-            if key_of({name: recipe[name] for name in ("version", "vectors")}) in texts:
-                kept |= {path, self.root / "vectors" / f"{recipe['vectors']}.h5"}
-        shelves = {recipe["features"] for recipe in recipes}
-        for index in self._indexes["projected"]:
-            if index.shelf in shelves:
-                kept.update(self._behind(index))
-        return kept | models
+    def needs(self, folder: Path) -> Iterator[Path]:
+        """Of a run or a model: files, and whole folders."""
+        try:
+            with opened(folder / NEEDS) as file:
+                paths, indexes, shelves = (
+                    [self.root / name for name in file[part].asstr()[()]]
+                    for part in ("paths", "indexes", "shelves")
+                )
+        except Damaged:
+            yield from (self.root / stage for stage in INPUTS)
+            yield self._model(folder)
+            return
+        yield from paths
+        for index, shelf in zip(indexes, shelves):
+            yield from (index, *(self._files(index) or [shelf]))
 
     def cannot_be_made_again(self, path: Path) -> bool:
-        """Whether what a file was made from is gone. In doubt, it is."""
+        """Whether what a file was made from is gone."""
         stage = path.relative_to(self.root).parts[0]
+        if path.name.startswith("index-"):
+            return stage != "projected" and any(map(self.cannot_be_made_again, self._files(path)))
         try:
-            if path.name.startswith("index-"):
-                return stage != "projected" and any(map(self.cannot_be_made_again, self._files(path)))
             if stage == "features":
-                weights = self._recipe_of_folder(path.parent)["weights"]
-                return not self._is_present(path.stem) or not (
-                    weights in NAMED_WEIGHTS or self._is_present(weights)
+                weights = self._recipe_of_shelf(path.parent)["weights"]
+                return not (
+                    self._is_present(path.stem) and (weights in NAMED_WEIGHTS or self._is_present(weights))
                 )
-            if stage in ("timelines", "frames", "backbones"):
-                return not self._is_present(path.stem)
             if stage == "imported":
                 with opened(path) as file:
                     return not self._is_present(file.attrs.get("source", ""))
@@ -66,32 +72,22 @@ class References:
                 return source not in GENSIM_NAMES and not self._is_present(source)
         except Damaged:
             return path.exists()
-        return False
+        return stage in ("timelines", "frames", "backbones") and not self._is_present(path.stem)
 
-    def _behind(self, projected: _Index) -> Iterator[Path]:
-        """An index of projected features, and all that led to it."""
-        files, pca = self._files(projected.path), self.root / "pca" / f"{projected.recipe['pca']}.h5"
-        yield from (projected.path, pca, *files)
-        for stage in ("features", "imported", "timelines"):
-            for index in self._indexes[stage]:
-                if index.recipe["videos"] == projected.recipe["videos"] and (
-                    stage == "timelines" or not pca.exists() or index.shelf == _recipe(pca)["features"]
-                ):
-                    yield from (index.path, *self._files(index.path))
-                    yield from self.root.glob(f"backbones/{index.recipe.get('weights', 'none')}.*")
+    def _model(self, folder: Path) -> Path:
+        if folder.parent == self.root / "models":
+            return folder
+        try:
+            return self.root / "models" / _recipe(folder / "evaluation.h5")["model"]
+        except Damaged:
+            return self.root / "models"
 
-    @cached_property
-    def _indexes(self) -> dict[str, list[_Index]]:
-        def read(path: Path) -> _Index:
-            recipe = _recipe(path)
-            return _Index(path, recipe, key_of({n: value for n, value in recipe.items() if n != "videos"}))
-
-        stages = ("timelines", "features", "imported", "projected")
-        return {stage: [*map(read, self.root.glob(f"{stage}/index-*.h5"))] for stage in stages}
-
-    def _files(self, index: Path) -> list[Path]:
-        with opened(index) as file:
-            return [self.root / name for name in file["files"].asstr()[()]]
+    def _read_index(self, index: Path) -> list[Path]:
+        try:
+            with opened(index) as file:
+                return [self.root / name for name in file["files"].asstr()[()]]
+        except Damaged:
+            return []
 
     def _first_recipe(self, shelf: Path) -> dict[str, Any]:
         return _recipe(next(shelf.glob("*.h5"), shelf / "none"))

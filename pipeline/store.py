@@ -32,16 +32,20 @@ def key_of(value: object) -> str:
 @contextmanager
 def opened(path: Path) -> Iterator[h5py.File]:
     """An artifact, if it is as it was written."""
+    sealed = False
     try:
         if is_damaged(path):
             raise Damaged(path)
         with h5py.File(path, "r", locking=False) as file:
+            sealed = bool(file.userblock_size)
             if (found := file.attrs["format"]) != FORMAT:
                 raise InputError(f"{path}: has format {found}; this release reads {FORMAT}")
             yield file
+    except FileNotFoundError as error:
+        raise Damaged(path, gone=True) from error
     except (OSError, KeyError, RuntimeError) as error:
-        if getattr(error, "errno", None) and not isinstance(error, FileNotFoundError):
-            raise  # of the machine, not of the file
+        if sealed or getattr(error, "errno", None):
+            raise  # not the file's fault
         raise Damaged(path) from error
 
 

@@ -105,9 +105,7 @@ class Job(luigi.Task, Generic[P]):
         try:
             with plain_os_errors():
                 self._problem = self._finished = None
-                self.outputs(plan := self.plan())
-                locks.use(plan.store.root, [path for own in plan.named() for path in places_of(own)])
-                if self.done(plan):
+                if self.done(plan := self._reserved()):
                     self._finished = plan
                     return True
                 self.check(plan)
@@ -128,7 +126,7 @@ class Job(luigi.Task, Generic[P]):
             while True:
                 if undone := [task for task in self.prerequisites() if not task.complete()]:
                     yield undone
-                plan = self.plan()
+                plan = self._reserved()
                 try:
                     if self._attempt(plan):
                         return
@@ -138,6 +136,12 @@ class Job(luigi.Task, Generic[P]):
 
     def work(self, plan: P) -> None:
         type(self).build(plan)
+
+    def _reserved(self) -> P:
+        """A new plan, whose files `paraground gc` now leaves alone."""
+        self.outputs(plan := self.plan())
+        locks.use(plan.store.root, [path for own in plan.named() for path in places_of(own)])
+        return plan
 
     def _attempt(self, plan: P) -> bool:
         """False if another worker is at it."""

@@ -1,11 +1,12 @@
 """The tasks that prepare features and text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import luigi
 
 from extractors import config
+from extractors.progress import tell
 from pipeline.config import DataConfig, FaultConfig, PlaceConfig, SourceConfig
 from pipeline.places import cpu_share
 from pipeline.plan import Plan
@@ -15,38 +16,46 @@ from tasks.base import Stage
 from tasks.workers import side_by_side
 
 
-class DecodeVideos(Stage):
+class _ByVideo(Stage):
+    shared = True
+
+    def skipped(self, plan: Plan) -> Mapping[str, str]:
+        return plan.skipped
+
+    def announce(self, plan: Plan) -> None:
+        if reasons := self.skipped(plan):
+            tell("\n  ".join([f"Bad videos skipped: {len(reasons):,}", *dict.fromkeys(reasons.values())]))
+        super().announce(plan)
+
+
+class DecodeVideos(_ByVideo):
     """Store each video's timeline, and with --keep-frames its resized frames."""
 
     configs = (DataConfig, FaultConfig, config.DecodeConfig, config.BackboneConfig)
     fixed: ClassVar[dict[str, object]] = {"source": "videos"}
-    build, shared = decode.decode_videos, True
+    build = decode.decode_videos
     for_extraction = luigi.BoolParameter(positional=False, description="Leave bad videos for that to name")
 
     def outputs(self, plan: Plan) -> Sequence[Output]:
         return [plan.usable(shelf) for shelf in decode.shelves(plan)]
 
     def done(self, plan: Plan) -> bool:
-        if not self.for_extraction:
-            return super().done(plan)
-        return all(
-            not plan.pending(shelf) if plan.bad_videos(shelf) else shelf.sound()
-            for shelf in decode.shelves(plan)
-        )
+        if decode.is_deferred(plan):
+            return not any(map(plan.pending, decode.shelves(plan)))
+        return super().done(plan)
 
-    def work(self, plan: Plan) -> None:
-        decode.decode_videos(plan, name_bad=not self.for_extraction)
+    def skipped(self, plan: Plan) -> Mapping[str, str]:
+        return plan.bad_videos(decode.shelves(plan)[-1])
 
     def announce(self, plan: Plan) -> None:
         if not self.for_extraction:
-            features.tell_skipped(plan.bad_videos(decode.shelves(plan)[-1]))
             super().announce(plan)
 
 
-class _Extract(Stage):
+class _Extract(_ByVideo):
     configs = (config.ExtractConfig, config.DeviceConfig, PlaceConfig)
     upstream = (DecodeVideos,)
-    fixed, shared = DecodeVideos.fixed, True
+    fixed = DecodeVideos.fixed
 
     def prerequisites(self) -> Sequence[Stage]:
         return [self.passed_on(DecodeVideos, self.plan(), for_extraction=True)]
@@ -82,24 +91,16 @@ class ExtractFeatures(_Extract):
         shards = [self.passed_on(_ExtractShard, plan, shard=n, cpu_share=share) for n in range(count)]
         return [*super().prerequisites(), *shards]
 
-    def announce(self, plan: Plan) -> None:
-        features.tell_skipped(plan.skipped)
-        super().announce(plan)
 
-
-class ImportFeatures(Stage):
+class ImportFeatures(_ByVideo):
     """Bring ready features into the store, and give their rows times."""
 
     configs = (DataConfig, FaultConfig, config.ImportConfig)
     fixed: ClassVar[dict[str, object]] = {"source": "features"}
-    build, shared = features.import_features, True
+    build = features.import_features
 
     def outputs(self, plan: Plan) -> Sequence[Output]:
         return [plan.features]
-
-    def announce(self, plan: Plan) -> None:
-        features.tell_skipped(plan.skipped)
-        super().announce(plan)
 
 
 class FitPCA(Stage):

@@ -36,7 +36,7 @@ def write_bundle(plan: Plan, caveats: list[str]) -> None:
         files[f"backbone{backbone.suffix}"] = backbone
     for name, source in files.items():
         if name in (VECTORS, PCA_FILE) and not sound(source):
-            raise Damaged(source)
+            raise Damaged(source, gone=True)
         with writing(folder / name) as aside:
             try:
                 os.link(source, aside)  # nothing in the store is ever changed in place, so sharing is safe

@@ -1,6 +1,6 @@
 """DecodeVideos: each video's timeline and, on request, its resized frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 
@@ -21,15 +21,25 @@ def shelves(plan: Plan) -> list[Shelf]:
     return [plan.timelines, plan.frames] if plan.config(DecodeConfig).keep_frames else [plan.timelines]
 
 
-def decode_videos(plan: Plan, name_bad: bool = True) -> None:
-    """Unless it is to `name_bad` videos, those are left for extraction to name with its own."""
+def decode_videos(plan: Plan) -> None:
     if plan.sources.unused:
         tell(f"Leaving out {plan.sources.unused:,} videos that no annotation names.")
     for shelf, write in zip(shelves(plan), (write_timeline, _write_frames)):
         fill(plan, shelf, f"Decode {shelf.recipe['stage']}", write)
-    for shelf in reversed(shelves(plan)):  # the last knows of every bad video
-        if name_bad or not plan.bad_videos(shelf):
-            write_index(plan, shelf, _write_index)
+    if not is_deferred(plan):
+        index(plan, shelves(plan))
+
+
+def is_deferred(plan: Plan) -> bool:
+    """Whether there are bad videos that extraction is to name, once it has done the others."""
+    return bool(
+        plan.given.get("for_extraction") and not plan.skips and any(map(plan.bad_videos, shelves(plan)))
+    )
+
+
+def index(plan: Plan, filled: Sequence[Shelf]) -> None:
+    for shelf in reversed(filled):  # the last knows of every bad video
+        write_index(plan, shelf, _write_index)
 
 
 def _write_index(shelf: Shelf) -> None:

@@ -19,6 +19,7 @@ from pipeline.datasets.spans import check_spans
 from pipeline.places import workplace
 from pipeline.plan import Plan
 from pipeline.predictions import format_predictions
+from pipeline.references import record_needs
 from pipeline.report import format_report
 from pipeline.results import damaged_files, format_result, read_result, score_paragraphs, with_misses
 from pipeline.stages import bundle
@@ -56,6 +57,7 @@ def evaluate_model(plan: Plan) -> None:
     paragraphs, train = plan.paragraphs(split), plan.paragraphs("train")
     index, tokens = FeatureIndex.read(plan.projected), read_tokens(plan.tokens)
     check_spans(plan.dataset, index.durations)
+    record_needs(plan, plan.evaluation)
     with workplace(plan) as device:
         found, controls, measures = _predict(plan, paragraphs, index, tokens, device)
     asked = plan.annotated(split)

@@ -1,6 +1,6 @@
 """ExtractFeatures and ImportFeatures."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ from extractors.settings import flag
 from pipeline.locks import use
 from pipeline.places import workplace
 from pipeline.plan import Plan
-from pipeline.stages.decode import read_timeline, stored_frames, video_file, video_frames
+from pipeline.stages.decode import index, read_timeline, shelves, stored_frames, video_file, video_frames
 from pipeline.stages.feature_io import RANDOM_WEIGHTS, SIMULATED, index_features, write_features
 from pipeline.stages.filling import Outcomes, fill, share_out, write_index
 
@@ -79,11 +79,12 @@ def _extract(plan: Plan, videos: list[str], device: "torch.device") -> None:
 
 def collect_features(plan: Plan) -> None:
     write_index(plan, plan.all_features, index_features)
+    index(plan, shelves(plan)[1:])  # frames are asked for too
 
 
 def import_features(plan: Plan) -> None:
     fill(plan, plan.all_features, "Import", _import)
-    collect_features(plan)
+    write_index(plan, plan.all_features, index_features)
 
 
 def read_ready(plan: Plan, video: str) -> tuple[ClipFeatures, str]:
@@ -97,11 +98,6 @@ def read_ready(plan: Plan, video: str) -> tuple[ClipFeatures, str]:
 def _import(plan: Plan, video: str) -> None:
     source = plan.sources.by_video[video].digest  # tells `gc` whether they can be made again
     write_features(plan.all_features[video], *read_ready(plan, video), source=source)
-
-
-def tell_skipped(reasons: Mapping[str, str]) -> None:
-    if reasons:
-        tell("\n  ".join([f"Skipped {len(reasons):,} bad videos:", *dict.fromkeys(reasons.values())]))
 
 
 def tell_sources(plan: Plan) -> None:

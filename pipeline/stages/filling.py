@@ -9,7 +9,6 @@ from filelock import BaseFileLock
 
 from extractors.errors import Damaged, InputError, Mishap, fail_together, reporting
 from extractors.progress import progress_bar
-from pipeline.config import FaultConfig
 from pipeline.locks import locked, try_lock
 from pipeline.plan import Plan
 from pipeline.store import Shelf
@@ -61,6 +60,7 @@ def share_out(
     finally:
         for lock in list(claims.values()):
             lock.release()
+        plan.faults.forget_mended(shelf)
     if damaged := [error for error in mishaps if isinstance(error, Damaged)]:
         raise damaged[0]
     fail_together(mishaps, "videos were left undone")
@@ -84,9 +84,8 @@ def fill(plan: Plan, shelf: Shelf, title: str, write: Callable[[Plan, str], None
 
 def write_index(plan: Plan, shelf: Shelf, write: Callable[[Shelf], None]) -> None:
     """Of a filled shelf, less its bad videos if those may be skipped. Otherwise they are all named."""
-    bad, skip = plan.bad_videos(shelf), plan.config(FaultConfig).skip_bad_videos
-    good = shelf.without(bad)
-    if bad and not (skip and good.items):
+    good = shelf.without(bad := plan.bad_videos(shelf))
+    if bad and not (plan.skips and good.items):
         advice = "Mend them, or go on without them: --skip-bad-videos" if good.items else "None is left"
         heading = f"{len(bad):,} of {len(shelf.items):,} videos failed. {advice}"
         raise InputError("\n  ".join([heading, *dict.fromkeys(bad.values())]))

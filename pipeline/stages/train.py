@@ -4,11 +4,13 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from grounding.bundle import WEIGHTS
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from pipeline.datasets.spans import check_spans
 from pipeline.places import workplace
-from pipeline.plan import Plan
+from pipeline.plan import TRAINING, Plan
+from pipeline.references import record_needs
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.text import Tokens, read_tokens
 from pipeline.store import Output
@@ -23,7 +25,11 @@ CHECKPOINT = "checkpoint.safetensors"
 
 
 def weights_path(plan: Plan) -> Path:
-    return plan.model.path.with_name("weights.safetensors")
+    return plan.model.path.with_name(WEIGHTS)
+
+
+def is_trained(folder: Path) -> bool:
+    return (folder / TRAINING).exists() and (folder / WEIGHTS).exists()
 
 
 def outputs(plan: Plan) -> list[Output]:
@@ -56,6 +62,7 @@ def _train(plan: Plan, device: "torch.device") -> None:
     method, corpus = prepare(plan, index, read_tokens(plan.tokens))
     train = [p.clipped(index.durations[p.video]) for p in plan.paragraphs("train")]
     trainer = Trainer(method, corpus, train, plan.paragraphs("val"), plan.config(TrainConfig), device)
+    record_needs(plan, plan.model)
     checkpoint = folder / CHECKPOINT
     trainer.fit(checkpoint, folder / "tensorboard", f"Train {plan.method}", index.all_caveats())
     summary = {

@@ -1,6 +1,7 @@
 """The `luigi` command in the background, watched from outside."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -98,8 +99,8 @@ def writes(part=""):
 
 
 def written_twice():
-    """A checkpoint is written after every epoch, and the ledger whenever it learns something."""
-    counts = Counter(path for *_, path in writes() if "checkpoint" not in path and "ledger" not in path)
+    """A checkpoint is written after every epoch, and the ledger and a run's needs at any start."""
+    counts = Counter(path for *_, path in writes() if not re.search("checkpoint|ledger|needs", path))
     return [path for path, times in counts.items() if times > 1]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tasks
+from extractors.feature_files import read_rows
 from pipeline.runs import compare_runs, find_runs
 from pipeline.score import score_file
 from tests.helpers import write_feature_folder, write_footage, write_video
@@ -98,6 +99,33 @@ def test_a_skipped_video_is_taken_up_once_it_is_mended_or_back():
     assert predictions("artifacts").items() > predictions("whole").items()
 
 
+def test_frames_are_kept_of_the_good_videos_and_a_copy_stands_in():
+    videos = write_footage(Path("set")) / "videos"
+    shutil.copy(videos / "take #0.mp4", videos / "take #1.mp4")
+    tasks.run("DecodeVideos", dataset="set")
+    (videos / "take #1.mp4").unlink()
+    (videos / "take #2.mp4").write_text("junk")
+    with pytest.raises(tasks.InputError, match="1 of 8 videos failed"):
+        evaluate(keep_frames=True)
+    assert list(evaluate(keep_frames=True, skip_bad_videos=True)["skipped_videos"]) == ["take #2"]
+
+
+def test_a_passing_fault_is_forgotten(monkeypatch):
+    def stalled(path, entry):
+        if entry == "test0":
+            raise tasks.InputError("the disk stalled")
+        return read_rows(path, entry)
+
+    write_feature_folder(Path("set"))
+    with monkeypatch.context() as patch:
+        patch.setattr("pipeline.stages.features.read_rows", stalled)
+        evaluate(skip_bad_videos=True)
+    assert list(evaluate(skip_bad_videos=True)["skipped_videos"]) == ["test0"]
+    evaluate()
+    shutil.rmtree("artifacts/imported")
+    assert evaluate(skip_bad_videos=True)["skipped_videos"] == {}
+
+
 def test_bad_ready_features_are_named_or_skipped():
     with h5py.File(write_feature_folder(Path("set")) / "features.h5", "r+") as file:
         file["test0"][3, 1] = np.nan
@@ -120,6 +148,7 @@ def test_whichever_file_is_damaged_the_result_is_the_same():
     files = [
         path for path in Path("artifacts").rglob("*.*") if path.suffix in (".h5", ".safetensors", ".json")
     ]
+    files = [path for path in files if path.name != "needs.h5"]  # only gc reads it
     kinds = {
         (path.parts[1], path.name if run in path.parents else path.suffix, "index" in path.name): path
         for path in files
