@@ -20,11 +20,15 @@ def if_stopped(chore: Callable[[], object]) -> Iterator[None]:
         del _chores[key]
 
 
-def stop_on_signals() -> None:
+def stop_on_signals(farewell: str) -> None:
     """A KeyboardInterrupt can be swallowed by a library, or wait on its threads."""
+    first = os.getpid()
 
     def stop(number: int, _: object) -> None:
         _tidy()
+        if os.getpid() == first:  # not from every worker
+            with suppress(OSError):
+                os.write(2, f"\n{farewell}\n".encode())
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 

@@ -20,6 +20,14 @@ def sample_sentences(example: Example, count: int, rng: np.random.Generator) -> 
     return replace(example, words=tuple(example.words[i] for i in chosen), spans=example.spans[chosen])
 
 
+def some_sentences(example: Example, most: int, subset_rate: float, rng: np.random.Generator) -> Example:
+    """As many as are allowed or, at `subset_rate`, any number up to that."""
+    most = min(most, len(example.words))
+    return sample_sentences(
+        example, int(rng.integers(1, most + 1)) if rng.random() < subset_rate else most, rng
+    )
+
+
 def excerpt(example: Example, most: int, trim: bool, rng: np.random.Generator) -> Example:
     """A run of at most `most` sentences, with their part of the video. `trim` cuts into its head and tail.
 

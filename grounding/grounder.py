@@ -33,7 +33,7 @@ from grounding.paragraph import Paragraph
 from grounding.predict import predict
 
 Text = str | Sequence[str] | PathLike[str]
-_MEND = "is missing or damaged; copy the bundle again"
+_MEND = "is missing or damaged; copy the bundle again, or repeat the command that made it"
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,15 +9,16 @@ import numpy as np
 from extractors.config import DecodeConfig
 from extractors.errors import InputError, reporting, some
 from extractors.geometry import Geometry
-from extractors.progress import progress_bar
+from extractors.progress import counted, progress_bar
 from extractors.tokens import is_word
 from pipeline.config import CheckConfig
 from pipeline.datasets.spans import OVERRUN, check_unit, span_fault
 from pipeline.estimate import Cost, Shape, estimate, format_costs
 from pipeline.locks import use
 from pipeline.plan import Plan
+from pipeline.results import FEW_VIDEOS
 from pipeline.stages.decode import read_timeline, video_frames, write_timeline
-from pipeline.stages.feature_io import read_features
+from pipeline.stages.feature_io import check_widths, read_features
 from pipeline.stages.features import check_backbone, read_ready
 from pipeline.stages.text import read_tokens, tokenize_paragraphs
 
@@ -55,9 +56,11 @@ def check_dataset(settings: Mapping[str, object]) -> Findings:
     dataset, shapes, word_dim = plan.dataset, dict[str, Shape](), 0
     for split, own in dataset.sentences.items():
         found.summary.append(
-            f"{dataset.titles.get(split, split)}: {len({s.video for s in own}):,} videos, "
+            f"{dataset.titles.get(split, split)}: {counted(len({s.video for s in own}), 'video')}, "
             f"{len(own):,} sentences, {sum(s.span is None for s in own):,} without times"
         )
+    if 0 < len({sentence.video for sentence in dataset.sentences.get("test", ())}) < FEW_VIDEOS:
+        found.notes.append(f"With under {FEW_VIDEOS} test videos, scores will be mostly chance.")
     if dataset.sentences or not dataset.problems:
         with reporting(found.report):
             dataset.require_times("test")
@@ -98,10 +101,8 @@ def _read_videos(plan: Plan, decode_all: bool, found: Findings) -> dict[str, Sha
                 else:
                     shapes[video] = _probe(plan, video, decode_all)
             bar.update()
-    if len(widths := {shape.width: video for video, shape in shapes.items() if shape.width}) > 1:
-        found.problems.append(
-            f"The features differ in width: {some([f'{w} for {v}' for w, v in widths.items()])}"
-        )
+    with reporting(found.report):
+        check_widths({shape.width: video for video, shape in shapes.items() if shape.width})
     hours = sum(shape.duration for shape in shapes.values()) / 3600
     found.summary.append(
         f"Readable: {len(shapes):,} videos, {hours:,.1f} hours, from the folder's {sources.kind}"

@@ -84,7 +84,9 @@ def clean(root: Path, remove: str) -> str:
         if doomed
         else "Nothing was removed: give --remove litter, or --remove unused. What has lost its source stays."
     )
-    return Table(f"{root}", ["Stage", "Files", "Size", *KINDS[1:]], rows, notes).text()
+    return Table(
+        f"{root}" + ", before the removal" * bool(doomed), ["Stage", "Files", "Size", *KINDS[1:]], rows, notes
+    ).text()
 
 
 class _Judge:
@@ -93,9 +95,7 @@ class _Judge:
         self.since = min((command.since for command in self.running), default=inf)
         self.kept = {path for command in self.running for path in (command.folder, *command.uses)}
         self.kept |= {root / JOBS / command.name for command in self.running}
-        interrupted = [
-            path.parent for path in root.glob(f"models/*/{CHECKPOINT}") if not is_trained(path.parent)
-        ]
+        interrupted = [folder for folder in root.glob("models/*/") if not is_trained(folder)]
         for folder in (*root.glob("runs/*/*/"), *interrupted):
             self.kept.update(self.references.needs(folder))
         for link in (root / "models", root / "runs", *root.glob("runs/*"), *root.glob("runs/*/*")):
@@ -118,7 +118,9 @@ class _Judge:
             return LITTER
         if not _MADE.fullmatch(name) or (stage == "backbones" and status.st_nlink > 1):
             return NEEDED
-        return ONLY_COPY if self.references.cannot_be_made_again(path) else UNUSED
+        if self.references.cannot_be_made_again(path):
+            return ONLY_COPY
+        return NEEDED if stage == "features" and not self.references.is_indexed(path) else UNUSED
 
 
 def _files(root: Path) -> Iterator[tuple[str, Path, os.stat_result]]:

@@ -22,8 +22,10 @@ from pipeline.config import (
     CheckConfig,
     CleanConfig,
     DataConfig,
+    FaultConfig,
     GroundConfig,
     ParagraphConfig,
+    PlaceConfig,
     ServeConfig,
     SourceConfig,
     SplitConfig,
@@ -76,9 +78,11 @@ def _parser() -> argparse.ArgumentParser:
         *(CheckConfig, DataConfig, SourceConfig, *_STAGES, ParagraphConfig, TrainConfig),
         own="dataset",
     )
-    for field in {field.name: field for entry in METHODS.values() for field in fields(entry.config)}.values():
+    rest = (*(entry.config for entry in METHODS.values()), FaultConfig, PlaceConfig, SplitConfig, ScoreConfig)
+    for field in {field.name: field for config in rest for field in fields(config)}.values():
         _add_setting(check, field, argparse.SUPPRESS)
-    check.epilog = "It also takes the settings of the --method."
+    check.add_argument("--workers", help=argparse.SUPPRESS)
+    check.epilog = "It also takes the other flags of an evaluation."
     check.add_argument("dataset", help="A folder, demo, or the name of a published data set")
     check.add_argument("--json", action="store_true", help="Print JSON")
     score = command(_score, "Score a predictions file", ScoreConfig, DataConfig, SplitConfig, ParagraphConfig)

@@ -20,6 +20,7 @@ from pipeline.experiments.table import Table
 from pipeline.plan import Plan
 from pipeline.stages.decode import read_timeline, video_frames
 from pipeline.stages.text import read_tokens
+from pipeline.stages.train import new_method
 
 SAMPLE_VIDEOS, SAMPLE_CLIPS, SAMPLE_STEPS = 4, 8, 3
 FILE_BYTES = 8192  # of an artifact beyond its arrays
@@ -93,8 +94,6 @@ def _time_extraction(plan: Plan, videos: Sequence[str]) -> tuple[float, int]:
 
 def _training(plan: Plan, shapes: Mapping[str, Shape], width: int) -> list[Cost]:
     """On noise of the real features' shapes."""
-    import torch
-
     from extractors.devices import pick_device
     from grounding.corpus import Corpus
     from grounding.predict import predict
@@ -116,8 +115,7 @@ def _training(plan: Plan, shapes: Mapping[str, Shape], width: int) -> list[Cost]
         tokens.rows,
         tokens.vectors,
     )
-    torch.manual_seed(0)
-    method = entry.load()(plan.config(entry.config), width, tokens.vectors.shape[1])
+    method = new_method(plan, width, tokens.vectors.shape[1])
     trainer = Trainer(method, corpus, train, [], config, pick_device(plan.config(DeviceConfig).device))
     sample = [train[i] for i in rng.permutation(len(train))[:64]]
     method.calibrate(corpus, sample if config.labeled_fraction else [p.unlabeled() for p in sample])

@@ -27,11 +27,10 @@ from pipeline.datasets.sources import Sources, find_sources
 from pipeline.faults import Faults
 from pipeline.ledger import Ledger
 from pipeline.locks import locked
-from pipeline.store import Artifact, Shelf, Store, key_of
+from pipeline.store import EVALUATION, TRAINING, Artifact, Shelf, Store, key_of
 from pipeline.weights import identify_weights, weights_file
 
 C = TypeVar("C", bound=Config)
-TRAINING = "training.h5"
 
 # Stored models that predate a setting were trained as with this value. Left out of the key, it finds them.
 _UNSAID = {
@@ -114,9 +113,7 @@ class Plan:
         return paragraphs
 
     def _none_left(self, what: str) -> InputError:
-        heading = (
-            f"{self.dataset.folder}: every {what} is bad. Without --skip-bad-videos they are tried again"
-        )
+        heading = f"{self.dataset.folder}: every {what} is bad. Mend them, and run without --skip-bad-videos"
         return InputError("\n  ".join([heading, *self.skipped.values()]))
 
     def check_labels(self) -> None:
@@ -306,7 +303,7 @@ class Plan:
             ]
             recipe["skipped"] = key_of([list(self.skipped), missed])
         run = f"{self.method.lower()}-{key_of(recipe)[:12]}"
-        return Artifact(self.store.root / "runs" / self.dataset.name / run / "evaluation.h5", recipe)
+        return Artifact(self.store.root / "runs" / self.dataset.name / run / EVALUATION, recipe)
 
     def _key(self, paragraphs: Sequence[Paragraph]) -> str:
         return key_of([(p.video, self.features.items[p.video], p.sentences, p.spans) for p in paragraphs])

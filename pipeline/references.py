@@ -11,7 +11,7 @@ from extractors.extractor import NAMED_WEIGHTS
 from extractors.vectors import GENSIM_NAMES
 from pipeline.ledger import Ledger
 from pipeline.plan import Plan
-from pipeline.store import Artifact, opened
+from pipeline.store import EVALUATION, Artifact, opened
 
 NEEDS = "needs.h5"
 INPUTS = ("timelines", "features", "imported", "pca", "projected", "vectors", "tokens")
@@ -74,11 +74,21 @@ class References:
             return path.exists()
         return stage in ("timelines", "frames", "backbones") and not self._is_present(path.stem)
 
+    def is_indexed(self, features: Path) -> bool:
+        """Those of an interrupted extraction are not."""
+        return features in self._indexed
+
+    @cached_property
+    def _indexed(self) -> set[Path]:
+        return {
+            path for index in self.root.glob("features/index-*.h5") for path in (index, *self._files(index))
+        }
+
     def _model(self, folder: Path) -> Path:
         if folder.parent == self.root / "models":
             return folder
         try:
-            return self.root / "models" / _recipe(folder / "evaluation.h5")["model"]
+            return self.root / "models" / _recipe(folder / EVALUATION)["model"]
         except Damaged:
             return self.root / "models"
 

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from extractors.progress import counted
 from extractors.seals import sha256
 from grounding.consistency import temporal_consistency
 from grounding.metrics import RULES, ScoreConfig, Scorer
 from grounding.paragraph import Paragraph
-from pipeline.store import opened
+from pipeline.store import EVALUATION, opened
 
+FEW_VIDEOS = 10
 TITLES = {
     "equal_split": "Equal split",
     "blind_prior": "Blind prior",
@@ -77,14 +79,14 @@ def with_misses(paragraphs: Sequence[Paragraph], skipped: Collection[str], value
 
 def damaged_files(run: Path) -> list[Path]:
     """Among those of a run that have no seal of their own."""
-    with opened(run / "evaluation.h5") as file:
+    with opened(run / EVALUATION) as file:
         digests = json.loads(file.attrs.get("files", "{}"))
     return [path for name, own in digests.items() if (path := run / name).exists() and sha256(path) != own]
 
 
 def read_result(run: Path) -> dict[str, Any]:
     """What its `metrics.json` was written from."""
-    with opened(run / "evaluation.h5") as file:
+    with opened(run / EVALUATION) as file:
         return json.loads(file.attrs["result"])
 
 
@@ -97,7 +99,7 @@ def measure_title(name: str) -> str:
 def format_result(result: Mapping[str, Any]) -> str:
     title = (
         f"{result['method']} on {result['dataset']}, split {result['split']}: "
-        f"{result['queries']:,} queries in {result['videos']:,} videos"
+        f"{result['queries']:,} queries in {counted(result['videos'], 'video')}"
     )
     return "\n".join([title, *result["caveats"], "", *_table(result_rows(result)), "", *result_notes(result)])
 
@@ -115,6 +117,10 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
         "Empty, so misses: {true_spans_empty:,} true spans, {predictions_empty:,} predictions. "
         "Dropped for having no times: {dropped_without_times:,}.".format(**result["counts"]),
     ]
+    if result["videos"] < FEW_VIDEOS:
+        lines.append(
+            f"With under {FEW_VIDEOS} videos, the scores are mostly chance, and the intervals too narrow."
+        )
     if found := [f"{measure_title(n)}: {result[n]:.2f}." for n in _CONSISTENCY if result.get(n) is not None]:
         lines.append(" ".join(found))
     if parts := result.get("confidence"):
@@ -128,7 +134,7 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
             f"(spans: {training['spans_clipped']:,} clipped, {training['spans_dropped']:,} dropped), "
             f"seed {result['settings']['seed']}.",
             (_CHOSEN if training["labeled_val_videos"] else _LAST).format(**training),
-            f"Words without a vector: {result['unknown_words']:.1f}%.",
+            f"Words of this split without a vector: {result['unknown_words']:.1f}%.",
         ]
     return lines
 

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from extractors.errors import Damaged, InputError, some
+from extractors.progress import counted
 from grounding.metrics import ScoreConfig, Scorer
 from pipeline.experiments.sweep import describe, show
 from pipeline.experiments.table import Cell, Spread, Table, spread
 from pipeline.predictions import read_predictions
 from pipeline.results import TITLES, damaged_files, measure_title, read_result
+from pipeline.store import EVALUATION
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def find_runs(store: Path, dataset: str, names: Sequence[str]) -> list[Run]:
     """Those that are named, by their folder or the start of its name. Otherwise all, oldest first."""
     if not store.is_dir():
         raise InputError(f"--store {store}: no such folder")
-    folders = [path.parent for path in store.glob("runs/*/*/evaluation.h5")]
+    folders = [path.parent for path in store.glob(f"runs/*/*/{EVALUATION}")]
     if dataset:
         known, wanted = sorted({folder.parent.name for folder in folders}), Path(dataset).resolve().name
         if wanted not in known:
@@ -46,7 +48,7 @@ def find_runs(store: Path, dataset: str, names: Sequence[str]) -> list[Run]:
             )
         folders = [folder for folder in folders if folder.parent.name == wanted]
     runs = [
-        Run(folder, datetime.fromtimestamp((folder / "evaluation.h5").stat().st_mtime), read_result(folder))
+        Run(folder, datetime.fromtimestamp((folder / EVALUATION).stat().st_mtime), read_result(folder))
         for folder in ([_named(name, folders, store) for name in names] or folders)
     ]
     return runs if names else sorted(runs, key=lambda run: run.finished)
@@ -84,7 +86,9 @@ def list_runs(runs: Sequence[Run]) -> Table:
         for run, kind in zip(runs, kinds)
     ]
     columns = ["Run", "Finished", "Data set", "Split", "mIoU", "Blind prior", "Notes", "Settings that differ"]
-    return Table(f"{len(runs):,} runs", columns, rows, [f"{n}: {text}" for n, text in enumerate(caveats, 1)])
+    return Table(
+        counted(len(runs), "run"), columns, rows, [f"{n}: {text}" for n, text in enumerate(caveats, 1)]
+    )
 
 
 def compare_runs(runs: Sequence[Run]) -> Table:

@@ -18,6 +18,7 @@ from pipeline.datasets.names import match
 from pipeline.datasets.sentences import Sentence
 from pipeline.predictions import read_predictions
 from pipeline.results import read_result, score_paragraphs, with_misses
+from pipeline.store import EVALUATION
 
 SAME_TIME = 0.06  # seconds; files round their true times
 
@@ -104,5 +105,5 @@ def _align(
 
 def _run_beside(path: Path) -> dict[str, Any]:
     """Our own predictions are no less made from random weights for being scored again."""
-    ours = all(path.with_name(name).exists() for name in ("metrics.json", "evaluation.h5"))
+    ours = all(path.with_name(name).exists() for name in ("metrics.json", EVALUATION))
     return read_result(path.parent) if ours and path.name == "predictions.csv" else {}

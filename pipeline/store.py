@@ -20,6 +20,7 @@ from extractors.seals import BLANK, is_damaged, seal
 from pipeline.patient_file import PatientFile
 
 FORMAT = 1
+TRAINING, EVALUATION = "training.h5", "evaluation.h5"  # written last, so they mark their folders as whole
 DAMAGED = ".damaged"
 
 Recipe = Mapping[str, Any]

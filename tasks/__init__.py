@@ -33,5 +33,5 @@ globals().update(METHOD_TASKS)
 defaults.apply(sys.argv[1:])
 if command_line.is_ours(sys.argv):
     command_line.check(sys.argv, __all__)
-    stop_on_signals()
+    stop_on_signals("Stopped. The same command carries on from here.")
 __all__ += ["InputError", "run"]

@@ -1,10 +1,11 @@
 """What the trainer asks of a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from extractors.features import ClipFeatures
@@ -58,3 +59,22 @@ class Method(nn.Module, ABC):
 
     @abstractmethod
     def predict(self, batch: Batch) -> Answers: ...
+
+
+class StandardisingMethod(Method):
+    """Keeps the [D] mean of the training clips, and one scale for all channels."""
+
+    feature_mean: Tensor
+    feature_scale: Tensor
+
+    def __init__(self, config: Any, feature_dim: int, word_dim: int) -> None:
+        super().__init__(config, feature_dim, word_dim)
+        self.register_buffer("feature_mean", torch.zeros(feature_dim))
+        self.register_buffer("feature_scale", torch.ones(()))
+
+    def measure(self, videos: Iterable[ClipFeatures]) -> None:
+        """Each video counts once."""
+        moments = [(c.values.mean(0, np.float64), c.values.var(0, np.float64).mean()) for c in videos]
+        means, variances = map(np.array, zip(*moments))
+        self.feature_mean.copy_(torch.from_numpy(means.mean(0)))
+        self.feature_scale.fill_(float(np.sqrt(variances.mean() + means.var(0).mean())) or 1.0)

@@ -13,29 +13,25 @@ from grounding.batch import Batch, Example
 from grounding.config import CRMConfig
 from grounding.corpus import Corpus
 from grounding.methods import crm_losses
-from grounding.methods.base import Answers, Method
+from grounding.methods.base import Answers, StandardisingMethod
 from grounding.methods.crm_network import Network, Rows
 from grounding.methods.crm_windows import Windows, auto_windows, fixed_windows
-from grounding.methods.layers import feature_statistics, scatter
+from grounding.methods.layers import scatter
 from grounding.methods.spans import suppress
 from grounding.paragraph import Paragraph
 
 CHUNK = 128  # sentences matched at once in prediction
 
 
-class CRM(Method):
+class CRM(StandardisingMethod):
     config: CRMConfig
     learns_from_unlabeled = True
     grounds_sentences_alone = True
-    feature_mean: Tensor
-    feature_scale: Tensor
     typical_length: Tensor
 
     def __init__(self, config: CRMConfig, feature_dim: int, word_dim: int) -> None:
         super().__init__(config, feature_dim, word_dim)
         self.network = Network(config, feature_dim, word_dim)
-        self.register_buffer("feature_mean", torch.zeros(feature_dim))
-        self.register_buffer("feature_scale", torch.ones(()))
         self.register_buffer("typical_length", torch.tensor(float(config.video_length)))
 
     def condense(self, clips: ClipFeatures) -> ClipFeatures:
@@ -49,9 +45,7 @@ class CRM(Method):
                 lengths.append(len(clips.values))
                 yield clips
 
-        mean, scale = feature_statistics(counted())
-        self.feature_mean.copy_(mean)
-        self.feature_scale.fill_(scale)
+        self.measure(counted())
         self.typical_length.fill_(float(np.median(lengths)))
 
     def sample(self, example: Example, rng: np.random.Generator) -> Example:

@@ -1,15 +1,11 @@
 """Parts that methods share. Masks are true where valid."""
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-
-from extractors.features import ClipFeatures
 
 
 def sinusoids(positions: Tensor, width: int, cycles: float) -> Tensor:
@@ -36,13 +32,6 @@ def dropout(values: Tensor, rate: float, training: bool = True) -> Tensor:
     if not training or not rate or values.is_cuda:
         return F.dropout(values, rate, training)
     return values * torch.rand_like(values, dtype=torch.float32).ge_(rate).div_(1 - rate).to(values.dtype)
-
-
-def feature_statistics(videos: Iterable[ClipFeatures]) -> tuple[Tensor, float]:
-    """The [D] mean of the clips, and one scale for all channels. Each video counts once."""
-    moments = [(c.values.mean(0, np.float64), c.values.var(0, np.float64).mean()) for c in videos]
-    means, variances = map(np.array, zip(*moments))
-    return torch.from_numpy(means.mean(0)), float(np.sqrt(variances.mean() + means.var(0).mean())) or 1.0
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from extractors.features import ClipFeatures
-from grounding.augment import excerpt, sample_sentences
+from grounding.augment import excerpt, some_sentences
 from grounding.batch import Batch, Example
 from grounding.calibration import Calibration
 from grounding.config import SpanChainConfig
 from grounding.corpus import Corpus
-from grounding.methods.base import Answers, Method
-from grounding.methods.layers import feature_statistics, scatter
+from grounding.methods.base import Answers, StandardisingMethod
+from grounding.methods.layers import scatter
 from grounding.methods.spanchain_chain import Step, marginals
 from grounding.methods.spanchain_decoding import decode
 from grounding.methods.spanchain_grid import Grid, boundaries, ladder
@@ -31,12 +31,10 @@ PART_COST = 1 << 20  # of one more pass over the sentences, in spans scored
 MOST_COPIES = 8  # of a clip, in doing so
 
 
-class SpanChain(Method):
+class SpanChain(StandardisingMethod):
     config: SpanChainConfig
     learns_from_unlabeled = True
     calibration: Calibration
-    feature_mean: Tensor
-    feature_scale: Tensor
     word_mean: Tensor
     word_scale: Tensor
     rate: Tensor  # clips a second of the median training video
@@ -48,9 +46,8 @@ class SpanChain(Method):
         super().__init__(config, feature_dim, word_dim)
         self.matcher, self.head = Matcher(config, feature_dim, word_dim), Head(config, word_dim)
         self.calibration = Calibration()
-        self.register_buffer("feature_mean", torch.zeros(feature_dim))
         self.register_buffer("word_mean", torch.zeros(word_dim))
-        for name in ("feature_scale", "word_scale", "rate", "pooling", "typical", "longest"):
+        for name in ("word_scale", "rate", "pooling", "typical", "longest"):
             self.register_buffer(name, torch.ones(()))
 
     def condense(self, clips: ClipFeatures) -> ClipFeatures:
@@ -71,9 +68,7 @@ class SpanChain(Method):
                 sizes[video] = len(clips.values), clips.duration
                 yield clips
 
-        mean, scale = feature_statistics(measured())
-        self.feature_mean.copy_(mean)
-        self.feature_scale.fill_(scale)
+        self.measure(measured())
         words = corpus.vectors[np.concatenate([corpus.tokens[s] for p in paragraphs for s in p.sentences])]
         self.word_mean.copy_(torch.from_numpy(words.mean(0)))
         self.word_scale.fill_(float(np.sqrt(words.var(0).mean())) or 1)
@@ -96,9 +91,7 @@ class SpanChain(Method):
         config = self.config
         if not config.unordered:
             example = excerpt(example, config.sample_sentences, rng.random() < config.crop, rng)
-        most = min(config.sample_sentences, len(example.words))
-        count = int(rng.integers(1, most + 1)) if rng.random() < config.subset_rate else most
-        return sample_sentences(example, count, rng)
+        return some_sentences(example, config.sample_sentences, config.subset_rate, rng)
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         """Cross-entropy of each timed sentence's posterior, and the matcher's contrast of moments."""

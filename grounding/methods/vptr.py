@@ -9,40 +9,31 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from extractors.features import ClipFeatures
-from grounding.augment import crop, sample_sentences
+from grounding.augment import crop, some_sentences
 from grounding.batch import Batch, Example
 from grounding.config import VPTRConfig
 from grounding.corpus import Corpus
 from grounding.methods import vptr_losses
-from grounding.methods.base import Answers, Method
-from grounding.methods.layers import feature_statistics
+from grounding.methods.base import Answers, StandardisingMethod
 from grounding.methods.vptr_network import Network, Output, clip_centres
 from grounding.paragraph import Paragraph
 
 
-class VPTR(Method):
+class VPTR(StandardisingMethod):
     config: VPTRConfig
-    feature_mean: Tensor
-    feature_scale: Tensor
 
     def __init__(self, config: VPTRConfig, feature_dim: int, word_dim: int) -> None:
         super().__init__(config, feature_dim, word_dim)
         self.network = Network(config, feature_dim, word_dim)
-        self.register_buffer("feature_mean", torch.zeros(feature_dim))
-        self.register_buffer("feature_scale", torch.ones(()))
 
     def condense(self, clips: ClipFeatures) -> ClipFeatures:
         return clips.pooled(self.config.video_length)
 
     def calibrate(self, corpus: Corpus, paragraphs: Sequence[Paragraph]) -> None:
-        mean, scale = feature_statistics(self.condensed_videos(corpus, paragraphs))
-        self.feature_mean.copy_(mean)
-        self.feature_scale.fill_(scale)
+        self.measure(self.condensed_videos(corpus, paragraphs))
 
     def sample(self, example: Example, rng: np.random.Generator) -> Example:
-        most = min(self.config.sample_sentences, len(example.words))
-        count = int(rng.integers(1, most + 1)) if rng.random() < self.config.subset_rate else most
-        return sample_sentences(example, count, rng)
+        return some_sentences(example, self.config.sample_sentences, self.config.subset_rate, rng)
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         whole = F.pad(batch.durations[:, None, None], (1, 0))  # a sentence without times could be anywhere

@@ -86,7 +86,10 @@ class Dataset:
 
     def require_times(self, split: str) -> None:
         self.require_annotations()
-        if not any(sentence.span for sentence in self.sentences.get(split, ())):
+        if split not in self.sentences:
+            advice = f"Mark some videos {split}, or state no splits to have them drawn"
+            raise InputError(f"{self.folder}: has no {split} split. {advice}")
+        if not any(sentence.span for sentence in self.sentences[split]):
             raise InputError(f"{self.folder}: the {split} split has no sentence with a start and an end")
 
     def paragraphs(self, split: str, max_sentences: int) -> list[Paragraph]:

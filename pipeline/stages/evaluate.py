@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from extractors.atomic import write_text
-from extractors.progress import progress_bar
+from extractors.progress import counted, progress_bar
 from extractors.seals import sha256
 from grounding.baselines import blind_prior, equal_split
 from grounding.metrics import ScoreConfig, auc, fifths, iou
@@ -180,8 +180,8 @@ def _skipping(plan: Plan, split: str) -> list[str]:
     counts = ", ".join(f"{len({s.video for s in own}):,} in {name}" for name, own in lost.items() if own)
     misses = sum(sentence.span is not None for sentence in lost[split])
     return [
-        f"SKIPPED: {len(plan.skipped):,} bad videos ({counts})."
-        + f" Their {misses:,} {split} sentences count as misses." * bool(misses)
+        f"SKIPPED: {counted(len(plan.skipped), 'bad video')} ({counts})."
+        + f" Counted as misses: {counted(misses, f'{split} sentence')}." * bool(misses)
     ]
 
 

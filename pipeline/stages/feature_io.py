@@ -1,10 +1,11 @@
 """Feature artifacts: one for each video, and an index of a data set's."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from extractors.errors import Damaged, InputError
+from extractors.errors import Damaged, InputError, some
 from extractors.feature_files import stored_clips
 from extractors.features import ClipFeatures
 from extractors.progress import tell
@@ -62,6 +63,13 @@ class FeatureIndex:
         return sorted(set(self.caveats.values()) - {""})
 
 
+def check_widths(videos: Mapping[int, str]) -> None:
+    """`videos` has an example of each width."""
+    if len(videos) > 1:
+        found = some([f"{width} for {video}" for width, video in videos.items()])
+        raise InputError(f"The features differ in width: {found}. Each video's must be [clips, width]")
+
+
 def index_features(shelf: Shelf) -> None:
     durations, caveats, digests, widths = {}, {}, {}, {}
     for video in shelf.items:
@@ -73,9 +81,7 @@ def index_features(shelf: Shelf) -> None:
                 attrs["digest"],
             )
             widths[file["values"].shape[1]] = video
-    if len(widths) > 1:
-        found = ", ".join(f"{width} for {video}" for width, video in list(widths.items())[:3])
-        raise InputError(f"The features differ in width: {found}. Each video's must be [clips, width]")
+    check_widths(widths)
     index = FeatureIndex(durations, caveats, digests, next(iter(widths)))
     index.write(shelf)
     for caveat in index.all_caveats():

@@ -12,7 +12,7 @@ from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, Impor
 from extractors.errors import InputError
 from extractors.feature_files import read_rows
 from extractors.features import ClipFeatures
-from extractors.progress import progress_bar, tell
+from extractors.progress import counted, progress_bar, tell
 from extractors.settings import flag
 from pipeline.locks import use
 from pipeline.places import workplace
@@ -103,7 +103,7 @@ def _import(plan: Plan, video: str) -> None:
 def tell_sources(plan: Plan) -> None:
     """Where the features came from, if the user might think otherwise."""
     if gone := sum(plan.sources.by_video[video].path is None for video in plan.features.items):
-        tell(f"{gone:,} videos are no longer in {plan.dataset.folder}; their stored features were used.")
+        tell(f"Stored features were used for {counted(gone, 'video')} no longer in {plan.dataset.folder}.")
     extraction = (DecodeConfig, BackboneConfig, ExtractConfig)
     idle = extraction if plan.sources.kind == "features" else (ImportConfig,)
     if names := [flag(f.name) for config in idle for f in fields(config) if f.name in plan.given]:

@@ -9,11 +9,11 @@ from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from pipeline.datasets.spans import check_spans
 from pipeline.places import workplace
-from pipeline.plan import TRAINING, Plan
+from pipeline.plan import Plan
 from pipeline.references import record_needs
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.text import Tokens, read_tokens
-from pipeline.store import Output
+from pipeline.store import TRAINING, Output
 
 if TYPE_CHECKING:
     import torch
@@ -36,15 +36,20 @@ def outputs(plan: Plan) -> list[Output]:
     return [plan.model, weights_path(plan)]
 
 
-def prepare(plan: Plan, index: FeatureIndex, tokens: Tokens) -> "tuple[Method, Corpus]":
-    """A new model, from the run's seed, and the data that it reads."""
+def new_method(plan: Plan, feature_dim: int, word_dim: int) -> "Method":
+    """From the run's seed."""
     import torch
 
+    entry = METHODS[plan.method]
+    torch.manual_seed(plan.config(TrainConfig).seed)
+    return entry.load()(plan.config(entry.config), feature_dim, word_dim)
+
+
+def prepare(plan: Plan, index: FeatureIndex, tokens: Tokens) -> "tuple[Method, Corpus]":
+    """A new model, and the data that it reads."""
     from grounding.corpus import Corpus
 
-    entry, shelf = METHODS[plan.method], plan.projected
-    torch.manual_seed(plan.config(TrainConfig).seed)
-    method = entry.load()(plan.config(entry.config), index.width, tokens.vectors.shape[1])
+    method, shelf = new_method(plan, index.width, tokens.vectors.shape[1]), plan.projected
     return method, Corpus(lambda video: read_features(shelf[video]), tokens.rows, tokens.vectors)
 
 

@@ -61,7 +61,7 @@ def test_bad_videos_cost_only_themselves(spoilt, capsys):
         file.write("absent,test,0,1,red\n")
     result = evaluate(skip_bad_videos=True)
     assert stamps("features/*/*.h5") == features
-    said = "SKIPPED: 6 bad videos (2 in train, 1 in val, 3 in test). Their 4 test sentences count as misses."
+    said = "SKIPPED: 6 bad videos (2 in train, 1 in val, 3 in test). Counted as misses: 4 test sentences."
     assert said in capsys.readouterr().out and said in (result["path"] / "report.html").read_text()
     assert sorted(result["skipped_videos"]) == ["absent", "empty", "hangs", "middle", "page", "pipe"]
 

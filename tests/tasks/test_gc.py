@@ -94,6 +94,13 @@ def test_a_run_keeps_its_inputs_whatever_else_is_lost(lost):
     assert gc() == set()
 
 
+def test_it_keeps_the_features_of_an_unfinished_extraction():
+    (write_footage(Path("set")) / "videos/take #0.mp4").write_text("junk")
+    with pytest.raises(tasks.InputError):
+        tasks.run("ExtractFeatures", **EXTRACT)
+    assert {path.parts[1] for path in gc()} == {"timelines"}
+
+
 def test_damaged_features_stay_until_they_are_made_again():
     write_feature_folder(Path("set"))
     tasks.run("ImportFeatures", dataset="set")
