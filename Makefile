@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/luigi --module tasks EvaluateSpanChain --dataset demo
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -38,7 +38,7 @@ setup(
         "pytorchvideo": ["pytorchvideo==0.1.5"],
         "serve": ["gradio>=6,<7"],
         "slurm": ["submitit>=1.5"],
-        "test": ["build", "hypothesis", "playwright", "psutil", "pytest", "setuptools>=70.1"],
+        "test": ["build", "hypothesis", "playwright", "psutil", "pytest", "pytest-xdist", "setuptools>=70.1"],
         "lint": ["import-linter", "mypy", "ruff", "types-requests", "types-tqdm"],
     },
     entry_points={"console_scripts": ["paraground = pipeline.cli:main"]},
