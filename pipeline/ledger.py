@@ -44,11 +44,13 @@ class Ledger:
             if _stale(page, stamps):
                 with locked(self.root.parent, self._page(folder)):
                     page = self._update(folder, stamps)
+                digests |= {
+                    path: key_of([str(path.resolve()), stamps[path]]) for path in _stale(page, stamps)
+                }
             elif "folder" not in page:
                 with suppress(OSError), locked(self.root.parent, self._page(folder)):
                     self._update(folder, stamps)
-            digests |= {path: page["files"].get(path.name, [""])[-1] for path in files}
-            digests |= {path: key_of([str(path.resolve()), stamps[path]]) for path in _stale(page, stamps)}
+            digests |= {path: page["files"][path.name][-1] for path in files if path not in digests}
         return digests
 
     def present(self) -> set[str]:

@@ -42,13 +42,13 @@ def free_gpu(store: Path, ids: Sequence[str]) -> Iterator[int]:
     """The number of one that no other task of this store has."""
     locks = [locked(store, f"gpu {own}") for own in ids]
     for attempt in count():
-        if (number := next((n for n, lock in enumerate(locks) if try_lock(lock)), None)) is not None:
-            break
+        for number, lock in enumerate(locks):
+            if try_lock(lock):
+                try:
+                    yield number
+                finally:
+                    lock.release()
+                return
         if not attempt:
             tell("Waiting for a free GPU. With --device cuda:0, tasks share one.")
         time.sleep(0.5)
-    assert number is not None
-    try:
-        yield number
-    finally:
-        locks[number].release()

@@ -143,9 +143,8 @@ class Plan:
         return dict(sorted((lacking | self.faults.of(shelf)).items()))
 
     def pending(self, shelf: Shelf) -> list[str]:
-        present = {
-            shelf.items[v]: v for v in shelf.items if self.sources.by_video[v].path
-        }  # of copies, one at hand
+        # Of several copies, one that is at hand.
+        present = {item: video for video, item in shelf.items.items() if self.sources.by_video[video].path}
         return [present.get(shelf.items[v], v) for v in shelf.without(self.bad_videos(shelf)).missing()]
 
     def usable(self, shelf: Shelf) -> Shelf:

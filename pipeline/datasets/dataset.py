@@ -1,6 +1,5 @@
 """A data set, and the rules that make paragraphs and splits of its sentences."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from extractors.errors import InputError, some
+from extractors.seals import sha256
 from grounding.paragraph import Paragraph
 from grounding.sampling import lot
 from pipeline.datasets.benchmarks import ORDERS, Benchmark
@@ -23,7 +23,7 @@ Stamp = tuple[Path, str]
 
 def stamp(path: Path) -> Stamp:
     """What a parsed file is cached by: every task of a run opens the data set again."""
-    return path, hashlib.sha256(path.read_bytes()).hexdigest()
+    return path, sha256(path)
 
 
 @dataclass(frozen=True)

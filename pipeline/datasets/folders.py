@@ -111,12 +111,10 @@ def _collect(rows: Iterator[Sentence], report: Report) -> list[Sentence]:
     read = []
     with reporting(report):
         for row in rows:
-            try:
+            with reporting(report):
                 check_name(row.place, row.video)
                 check_sentence(row.place, row.text)
                 read.append(row)
-            except InputError as error:
-                report(error)
     return read
 
 

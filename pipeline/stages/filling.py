@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock
 
-from extractors.errors import Damaged, InputError, Mishap, fail_together, reporting
+from extractors.errors import Damaged, InputError, Mishap, fail_together
 from extractors.progress import progress_bar
 from pipeline.locks import locked, try_lock
 from pipeline.plan import Plan
@@ -71,11 +71,13 @@ def fill(plan: Plan, shelf: Shelf, title: str, write: Callable[[Plan, str], None
 
     def work(videos: Iterator[str]) -> Outcomes:
         for video in videos:
-            errors: list[InputError] = []
-            with reporting(errors.append):
+            try:
                 write(plan, video)
+            except InputError as error:
+                yield video, error
+            else:
+                yield video, None
             bar.update()
-            yield video, next(iter(errors), None)
 
     pending = plan.pending(shelf)
     with progress_bar(title, len(pending), "video") as bar:
