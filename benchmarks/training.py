@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.inputs import write_features, write_vectors
 from benchmarks.measure import DEVICE, Options, matrix_rate, race, task
+from extractors.config import PCAConfig
 from extractors.progress import progress_bar
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
@@ -59,13 +60,13 @@ def run(options: Options) -> Iterator[str]:
         }
         datasets = {f"{clips} clips": {"dataset": folder} for clips, folder in folders.items()}
     for title, dataset in datasets.items():
-        task("ProjectFeatures", **dataset, store=store)
         task("TokenizeParagraphs", **dataset, store=store, glove=glove)
         for name, entry in METHODS.items():
             papers = {**vars(TrainConfig()), **vars(entry.config()), **entry.training}
             plan = Plan(
                 {**({} if options.data_root else papers), **dataset, "store": store, "glove": glove}, name
             )
+            task("ProjectFeatures", **dataset, store=store, **vars(plan.config(PCAConfig)))  # a method's own
             (plain, count), (ours, _) = trainer_of(plan, True), trainer_of(plan, False)
             contenders = {"plain": partial(steps, plain, True), "ours": partial(steps, ours, False)}
             with FlopCounterMode(display=False) as counter:
