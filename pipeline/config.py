@@ -60,6 +60,9 @@ class PlaceConfig(Config):
 @dataclass(frozen=True)
 class ParagraphConfig(Config):
     max_sentences: int = setting(0, "Cut longer paragraphs into pieces of this many sentences; 0 cuts none")
+    sort_sentences: bool = setting(
+        False, "Sort each scored paragraph's sentences by their true start; results say so", keyed=False
+    )
 
 
 @dataclass(frozen=True)
