@@ -68,8 +68,9 @@ def _clip(
         output.metadata["comment"] = comment
         rate = Fraction(len(timeline.times) / timeline.duration).limit_denominator(1001)
         video = output.add_stream("libx264", rate, options={"crf": "20", "preset": "veryfast", "bf": "0"})
-        video.width, video.height = (max(side - side % 2, 2) for side in (timeline.width, timeline.height))
-        video.codec_context.time_base, video.pix_fmt = _TICK, "yuv420p"
+        codec = video.codec_context
+        codec.width, codec.height = (max(side - side % 2, 2) for side in (timeline.width, timeline.height))
+        codec.time_base, codec.pix_fmt = _TICK, "yuv420p"
         if pictures.sample_aspect_ratio:
             video.codec_context.sample_aspect_ratio = pictures.sample_aspect_ratio
         if timeline.rotation:
@@ -86,7 +87,7 @@ def _clip(
 
 
 def _add(video: av.VideoStream, frame: av.VideoFrame, shown: np.ndarray) -> None:
-    frame = frame.reformat(video.width, video.height, "yuv420p")
+    frame = frame.reformat(video.codec_context.width, video.codec_context.height, "yuv420p")
     frame.pts, frame.time_base = round(shown[0] / _TICK), _TICK
     frame.duration, frame.pict_type = round((shown[1] - shown[0]) / _TICK), av.video.frame.PictureType.NONE
     video.container.mux(video.encode(frame))  # type: ignore[attr-defined]

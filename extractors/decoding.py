@@ -26,17 +26,18 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         check_whole(path)
         # Local files only: a playlist saved under a video's name must not reach the network.
         options = {"protocol_whitelist": "file"}
-        with av.open(str(path.absolute()), options=options, metadata_errors="replace") as container:
+        with av.open(str(path.absolute()), options=options) as container:
             cover = av.stream.Disposition.attached_pic
             streams = [stream for stream in container.streams.video if not stream.disposition & cover]
             if not streams:
                 raise InputError(f"{path}: the file has no video stream")
-            if streams[0].codec_context is None:
+            codec = streams[0].codec_context
+            if codec is None:
                 raise InputError(f"{path}: FFmpeg has no decoder for this video's codec")
-            if streams[0].width and streams[0].height:
-                check_picture(path, streams[0].width, streams[0].height)
+            if codec.width and codec.height:
+                check_picture(path, codec.width, codec.height)
             check_length(path, (container.duration or 0) / av.time_base, streams[0].frames)
-            streams[0].thread_type = "SLICE"  # frame threads swallow decoding errors
+            codec.thread_type = "SLICE"  # frame threads swallow decoding errors
             yield container, streams[0]
 
 

@@ -15,6 +15,8 @@ class Timeline:
     height: int
     rotation: int  # degrees counter-clockwise that make the picture upright
     container: str  # FFmpeg's name for the format
+    notes: tuple[str, ...] = ()  # what the user should know about the file, without its name
+    needs_correction: bool = False  # whether the frames, as they are stored, differ from what a player shows
 
     def sample(self, fps: float) -> tuple[np.ndarray, np.ndarray]:
         """Numbers and times of the frames on screen `fps` times a second; of every frame if `fps` is 0."""

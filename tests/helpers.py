@@ -42,7 +42,7 @@ def write_video(path, numbers, codec="libx264", rate=30, shift=0, rotation=0, mu
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxer or {}) as container:
         stream = container.add_stream(codec, Fraction(rate).limit_denominator(1000))
-        stream.width, stream.height = (96, 128) if rotation % 180 else (128, 96)
+        stream.codec_context.width, stream.codec_context.height = (96, 128) if rotation % 180 else (128, 96)
         stream.codec_context.gop_size = 12
         if codec in ("libx264", "mpeg4"):
             stream.codec_context.max_b_frames = 2
@@ -110,7 +110,7 @@ def write_footage(folder):
     for n, split in enumerate(["train"] * 4 + ["val"] * 2 + ["test"] * 2):
         with av.open(str(folder / "videos" / f"take #{n}.mp4"), "w") as container:
             stream, start = container.add_stream("libx264", 3), 0
-            stream.width, stream.height = 64, 48
+            stream.codec_context.width, stream.codec_context.height = 64, 48
             for word in rng.permutation(list(colours))[:3]:
                 seconds, picture = int(rng.integers(2, 5)), np.full((48, 64, 3), colours[word], np.uint8)
                 for _ in range(3 * seconds):

@@ -70,7 +70,7 @@ def _film(path: Path, rng: np.random.Generator) -> list[tuple[float, float, str]
         events.append((start, len(frames) / FPS, f"A {colour} {shape} {verb} {move}."))
     with writing(path) as aside, av.open(str(aside), "w", format="mp4") as container:
         stream = container.add_stream("libx264", FPS, options={"threads": "1"})  # which browsers play
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
         container.mux(stream.encode())

@@ -58,7 +58,12 @@ def video_file(plan: Plan, video: str) -> Path:
 
 def read_timeline(artifact: Artifact) -> Timeline:
     with artifact.read() as file:
-        return Timeline(file["times"][()], *(file.attrs[field.name] for field in fields(Timeline)[1:]))
+        stored = {
+            field.name: file.attrs[field.name] for field in fields(Timeline) if field.name in file.attrs
+        }
+        stored["notes"] = tuple(stored.get("notes", "").splitlines())
+        stored["needs_correction"] = bool(stored.get("needs_correction"))
+        return Timeline(file["times"][()], **stored)
 
 
 def video_frames(
@@ -84,6 +89,7 @@ def write_timeline(plan: Plan, video: str) -> None:
     with plan.timelines[video].write() as file:
         file["times"] = timeline.times
         file.attrs.update({name: value for name, value in vars(timeline).items() if name != "times"})
+        file.attrs["notes"] = "\n".join(timeline.notes)
 
 
 def _write_frames(plan: Plan, video: str) -> None:
