@@ -15,6 +15,7 @@ from extractors.errors import InputError, Report, some
 from extractors.extractor import Extractor
 from extractors.geometry import Geometry
 from extractors.limits import check_paragraph
+from extractors.progress import counted
 from extractors.settings import Config
 from extractors.vectors import GENSIM_NAMES
 from grounding.config import TrainConfig
@@ -22,6 +23,7 @@ from grounding.methods import METHODS
 from grounding.metrics import ScoreConfig
 from grounding.paragraph import Paragraph
 from pipeline.config import DataConfig, FaultConfig, ParagraphConfig, SourceConfig, SplitConfig
+from pipeline.datasets.dataset import describe_order
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.sources import Sources, find_sources
 from pipeline.faults import Faults
@@ -99,7 +101,8 @@ class Plan:
         return [value for value in vars(self).values() if isinstance(value, Artifact | Shelf)]
 
     def annotated(self, split: str) -> list[Paragraph]:
-        paragraphs = self.dataset.paragraphs(split, self.config(ParagraphConfig).max_sentences)
+        config = self.config(ParagraphConfig)
+        paragraphs = self.dataset.paragraphs(split, config.max_sentences, config.sort_sentences)
         if longest := max(paragraphs, key=lambda p: len(p.sentences), default=None):
             where = f"{self.dataset.places[longest.video]}: {longest.video}"
             check_paragraph(where, len(longest.sentences), "cut it with --max-sentences")
@@ -111,6 +114,34 @@ class Plan:
         if timed and not any(p.labeled for p in paragraphs):
             raise self._none_left(f"{split} video with times")
         return paragraphs
+
+    def training_paragraphs(self, split: str) -> list[Paragraph]:
+        """Return the train or val paragraphs, the same for any order of rows and any spelling of names."""
+        dataset, most = self.dataset, self.config(ParagraphConfig).max_sentences
+        self.annotated(split)  # checks their size
+        paragraphs = dataset.paragraphs(split, most, sort=not dataset.benchmark)
+        return [
+            replace(p, video=dataset.standard_names[p.video])
+            for p in paragraphs
+            if p.video not in self.skipped
+        ]
+
+    def sentence_order(self, split: str) -> str:
+        config = self.config(ParagraphConfig)
+        is_sorted = not self.dataset.benchmark if split == "train" else config.sort_sentences
+        return describe_order("sorted" if is_sorted else self.dataset.order, config.max_sentences)
+
+    def data_caveats(self, split: str) -> list[str]:
+        """Return what a result on this split has to say about the data."""
+        caveats = []
+        asked_as_written = split != "train" and not self.config(ParagraphConfig).sort_sentences
+        if asked_as_written and (rows := self.dataset.out_of_order(split)):
+            caveats.append(
+                f"OUT OF ORDER: in {counted(len(rows), f'{split} video')} ({some([row.video for row in rows], 3)}), "
+                "the rows are not in the order of their times, which lowers the score. "
+                "If the order of the rows means nothing, give --sort-sentences."
+            )
+        return caveats
 
     def _none_left(self, what: str) -> InputError:
         heading = f"{self.dataset.folder}: every {what} is bad. Mend them, and run without --skip-bad-videos"
@@ -296,6 +327,10 @@ class Plan:
             "described": key_of([self.dataset.titles, self.dataset.order, self.dataset.caveats]),
             **self.config(ScoreConfig).keyed(),
         }
+        if self.config(ParagraphConfig).sort_sentences or self.data_caveats(split):
+            recipe["described"] = key_of(
+                [recipe["described"], self.sentence_order(split), self.data_caveats(split)]
+            )
         if self.skipped:
             missed = [
                 (p.video, p.sentences, p.spans) for p in self.annotated(split) if p.video in self.skipped

@@ -1,9 +1,11 @@
 """A data set, and the rules that make paragraphs and splits of its sentences."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from extractors.errors import InputError, some
@@ -16,6 +18,7 @@ from pipeline.datasets.sentences import Sentence
 from pipeline.store import key_of
 
 VAL_SHARE = 0.1
+SHARE_TOLERANCE = {"test": 0.25, "val": 0.5}  # how far a drawn split's size may be from its share, relatively
 DRAWN = "test (held out)"  # the title of a test split that we drew
 
 Stamp = tuple[Path, str]
@@ -36,6 +39,7 @@ class Dataset:
     preset: Mapping[str, object] = field(default_factory=dict)
     caveats: tuple[str, ...] = ()
     problems: tuple[InputError, ...] = ()  # of rows that could not be read
+    notes: tuple[str, ...] = ()  # about rows that were left out for a harmless reason
     hint: str = ""  # why the folder's tables were not taken for annotations
     unit_given: bool = False  # the user has said what the times count
 
@@ -92,9 +96,32 @@ class Dataset:
         if not any(sentence.span for sentence in self.sentences[split]):
             raise InputError(f"{self.folder}: the {split} split has no sentence with a start and an end")
 
-    def paragraphs(self, split: str, max_sentences: int) -> list[Paragraph]:
+    def paragraphs(self, split: str, max_sentences: int, sort: bool = False) -> list[Paragraph]:
+        """Return a split's paragraphs. They are put in order of time if `sort`, and always for training."""
         self.require_annotations()
-        return group(self.sentences.get(split, ()), self.order, max_sentences)
+        sentences = self.sentences.get(split, ())
+        if self.benchmark:  # its protocol fixes the order of training
+            return group(sentences, "sorted" if sort and split != "train" else self.order, max_sentences)
+        return group(
+            in_standard_order(sentences) if sort or split == "train" else sentences, "file", max_sentences
+        )
+
+    def out_of_order(self, split: str) -> list[Sentence]:
+        """Return, for each video that has one, the first row that starts before the timed row above it."""
+        found: dict[str, Sentence] = {}
+        for rows in () if self.benchmark else _by_paragraph(self.sentences.get(split, ())):
+            for before, after in pairwise(row for row in rows if row.span):
+                if _start(after) < _start(before):
+                    found.setdefault(after.video, after)
+        return list(found.values())
+
+    @cached_property
+    def standard_names(self) -> dict[str, str]:
+        """Each video's name as training sees it, which is the same with or without its extension."""
+        if self.benchmark:
+            return {video: video for video in self.videos}
+        counts = Counter(map(bare, self.videos))
+        return {video: bare(video) if counts[bare(video)] == 1 else video for video in self.videos}
 
     def check_no_leak(self) -> None:
         train = {sentence.video for sentence in self.sentences.get("train", ())}
@@ -127,13 +154,41 @@ def group(sentences: Iterable[Sentence], order: str, max_sentences: int) -> list
     return paragraphs
 
 
-def hold_out(sentences: Sequence[Sentence], share: float, salt: str) -> tuple[list[Sentence], list[Sentence]]:
-    """The rest, and about `share` of the labelled videos. Neither is empty if there are two such videos."""
+def in_standard_order(sentences: Iterable[Sentence]) -> list[Sentence]:
+    """Sort videos by name, and each paragraph's timed rows by start. A row without times keeps its place."""
+    paragraphs = []
+    for rows in _by_paragraph(sentences):
+        timed = iter(
+            sorted((row for row in rows if row.span), key=lambda row: (_start(row), row.text, row.span))
+        )
+        paragraphs.append([next(timed) if row.span else row for row in rows])
+    paragraphs.sort(key=lambda rows: (bare(rows[0].video), [(_start(row), row.text) for row in rows]))
+    return [row for rows in paragraphs for row in rows]
+
+
+def _by_paragraph(sentences: Iterable[Sentence]) -> Iterable[list[Sentence]]:
+    paragraphs = defaultdict(list)
+    for sentence in sentences:
+        paragraphs[sentence.video, sentence.paragraph].append(sentence)
+    return paragraphs.values()
+
+
+def hold_out(
+    sentences: Sequence[Sentence], share: float, split: str
+) -> tuple[list[Sentence], list[Sentence]]:
+    """Return the rest, and about `share` of the labelled videos. With two such videos, neither is empty.
+
+    A video's name decides, so that adding videos seldom moves one. Chance alone could leave a small split
+    far from its share, so its size is kept within limits.
+    """
     lots = {
-        video: lot(bare(video), salt) for video in {sentence.video for sentence in sentences if sentence.span}
+        video: lot(bare(video), split)
+        for video in {sentence.video for sentence in sentences if sentence.span}
     }
-    ranked = sorted(lots, key=lots.__getitem__)
-    count = max(sum(value < share for value in lots.values()), 1)
+    ranked = sorted(lots, key=lambda video: (lots[video], video))
+    wanted, tolerance = share * len(ranked), SHARE_TOLERANCE[split]
+    fewest, most = round(wanted * (1 - tolerance)), math.ceil(wanted * (1 + tolerance) - 1e-9)
+    count = min(max(sum(value < share for value in lots.values()), fewest, 1), most)
     held = set(ranked[: min(count, len(ranked) - 1)])
     return [s for s in sentences if s.video not in held], [s for s in sentences if s.video in held]
 
