@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from extractors.backbones import BACKBONES, find_backbone
+from extractors.backbones import BACKBONES, as_trained, find_backbone
 from extractors.settings import Config, setting
 
 PRECISIONS = ("auto", "float32", "bf16")
@@ -31,6 +31,7 @@ class BackboneConfig(Config):
     def __post_init__(self) -> None:
         super().__post_init__()
         find_backbone(self.backbone)
+        object.__setattr__(self, "backbone", as_trained(self.backbone))
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,12 @@
 """The error that users are meant to read."""
 
 import difflib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+LISTED_APART = 3  # failures with one cause that still get a line each
 
 
 class InputError(Exception):
@@ -34,12 +37,24 @@ def fail(error: InputError) -> None:
     raise error
 
 
+def group_by_cause(messages: Iterable[str]) -> list[str]:
+    """Join messages of the form "file: cause" into one, where more than a few have the same cause."""
+    by_cause = defaultdict(list)
+    for message in dict.fromkeys(messages):
+        by_cause[message.partition(": ")[2] or message].append(message)
+    lines = []
+    for cause, alike in by_cause.items():
+        files = [message.partition(": ")[0] for message in alike]
+        lines += [f"{some(files, LISTED_APART)}: {cause}"] if len(alike) > LISTED_APART else alike
+    return lines
+
+
 def fail_together(errors: Sequence[InputError], what: str, most: int | None = None) -> None:
     """One error that names each of `errors`, if there are any."""
     if len(errors) > 1:
-        lines = list(dict.fromkeys(map(str, errors)))
+        lines = group_by_cause(map(str, errors))
         rest = (
-            [f"and {len(lines) - most:,} more; paraground check lists them all"]
+            [f"and {len(lines) - most:,} more; paraground check --json lists them all"]
             if most and lines[most:]
             else []
         )

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from extractors.config import DecodeConfig
-from extractors.errors import InputError, reporting, some
+from extractors.errors import InputError, group_by_cause, reporting, some
 from extractors.geometry import Geometry
 from extractors.progress import counted, progress_bar
 from extractors.tokens import is_word
-from pipeline.config import CheckConfig
+from pipeline.config import CheckConfig, ParagraphConfig, SplitConfig
 from pipeline.datasets.spans import OVERRUN, check_unit, span_fault
 from pipeline.estimate import Cost, Shape, estimate, format_costs
 from pipeline.locks import use
@@ -38,11 +38,14 @@ class Findings:
     def text(self) -> str:
         notes, rest = self.notes[:SHOWN_NOTES], len(self.notes) - SHOWN_NOTES
         notes += [f"and {rest:,} more, which --json lists"] * (rest > 0)
+        problems = group_by_cause(self.problems)
+        if len(problems) < len(self.problems):
+            problems.append("--json lists every one.")
         parts = [
             "\n".join(self.summary),
             format_costs(self.costs),
             "\n  ".join(["Notes:", *notes]) * bool(notes),
-            "\n  ".join([f"Problems ({len(self.problems):,}):", *self.problems])
+            "\n  ".join([f"Problems ({len(self.problems):,}):", *problems])
             if self.problems
             else "No problems.",
         ]
@@ -73,6 +76,8 @@ def check_dataset(settings: Mapping[str, object]) -> Findings:
         shapes = _read_videos(plan, config.decode_all, found)
         _check_copies(plan, found)
     _check_splits(plan, found)
+    _check_order(plan, found)
+    found.notes += dataset.notes
     _check_spans(plan, shapes, found)
     if dataset.sentences:
         with reporting(found.report):
@@ -99,7 +104,7 @@ def _read_videos(plan: Plan, decode_all: bool, found: Findings) -> dict[str, Sha
                     clips = read_features(shelf[video]) if stored else read_ready(plan, video)[0]
                     shapes[video] = Shape(clips.duration, *clips.values.shape)
                 else:
-                    shapes[video] = _probe(plan, video, decode_all)
+                    shapes[video] = _probe(plan, video, decode_all, found)
             bar.update()
     with reporting(found.report):
         check_widths({shape.width: video for video, shape in shapes.items() if shape.width})
@@ -110,10 +115,11 @@ def _read_videos(plan: Plan, decode_all: bool, found: Findings) -> dict[str, Sha
     return shapes
 
 
-def _probe(plan: Plan, video: str, decode_all: bool) -> Shape:
+def _probe(plan: Plan, video: str, decode_all: bool, found: Findings) -> Shape:
     if not plan.timelines[video].sound():
         write_timeline(plan, video)
     timeline = read_timeline(plan.timelines[video])
+    found.notes += [f"{video}: {note}" for note in timeline.notes]
     if decode_all:  # the last frame is only reached through all the others
         last = np.array([len(timeline.sample(plan.config(DecodeConfig).fps)[0]) - 1])
         list(video_frames(plan, video, timeline, Geometry(16, 16), last))
@@ -128,6 +134,17 @@ def _check_splits(plan: Plan, found: Findings) -> None:
     for split, own in firsts.items():
         for video in sorted(own.keys() & train):
             found.problems.append(f"{own[video]}: {video} is in both train and {split}. Keep it in one")
+
+
+def _check_order(plan: Plan, found: Findings) -> None:
+    """Training puts its own rows in order, so only those of the scored split can be wrong."""
+    split = plan.config(SplitConfig).split
+    if split != "train" and not plan.config(ParagraphConfig).sort_sentences:
+        found.problems += [
+            f"{row.place}: starts before the row above it, so the {split} sentences are out of order. "
+            "If the order of the rows means nothing, give --sort-sentences"
+            for row in plan.dataset.out_of_order(split)
+        ]
 
 
 def _check_copies(plan: Plan, found: Findings) -> None:

@@ -5,13 +5,13 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from extractors.atomic import write_text
-from extractors.errors import InputError, blaming
+from extractors.errors import InputError, Mishap, blaming
 from extractors.progress import progress_bar
 from pipeline.locks import locked
 from pipeline.store import FORMAT, key_of, set_aside
@@ -23,6 +23,7 @@ _SAVE_SECONDS = 10  # a large data set takes hours to hash
 @dataclass(frozen=True)
 class Ledger:
     root: Path
+    _stamps: dict[Path, list[int]] = field(default_factory=dict, compare=False)  # when each file was hashed
 
     def digest_of_option(self, flag: str, file: str, names: Sequence[str]) -> str:
         """For a setting that is a file, or else one of `names`."""
@@ -41,6 +42,7 @@ class Ledger:
         digests: dict[Path, str] = {}
         for folder, files in folders.items():
             page, stamps = _load(self._page(folder)), {path: _stamp(path) for path in files}
+            self._stamps.update(stamps)
             if _stale(page, stamps):
                 with locked(self.root.parent, self._page(folder)):
                     page = self._update(folder, stamps)
@@ -52,6 +54,30 @@ class Ledger:
                     self._update(folder, stamps)
             digests |= {path: page["files"][path.name][-1] for path in files if path not in digests}
         return digests
+
+    @contextmanager
+    def unchanged(self, path: Path | None) -> Iterator[None]:
+        """Raise at the end of the block if the file was written to after this ledger gave its digest.
+
+        What was read from it would be stored under the digest of other content.
+        """
+        try:
+            yield
+        except InputError:
+            self._require_unchanged(path)  # half of a copy is not a bad file
+            raise
+        self._require_unchanged(path)
+
+    def _require_unchanged(self, path: Path | None) -> None:
+        if path in self._stamps and not (path.exists() and _stamp(path) == self._stamps[path]):
+            raise Mishap(f"{path}: changed while the command was running. Run it again")
+
+    def upgrade(self, name: str) -> dict[str, Any]:
+        """Return how far an upgrade of the store has come. It is empty before the upgrade starts."""
+        return _load(self.root / "upgrades" / f"{name}.json")
+
+    def remember_upgrade(self, name: str, record: dict[str, Any]) -> None:
+        _save(self.root / "upgrades" / f"{name}.json", record)
 
     def present(self) -> set[str]:
         """The digests of the files that are still where and what they were."""

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from extractors.backbones import find_backbone
+from extractors.backbones import QUICK_GELU, find_backbone
 from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig, PCAConfig, TextConfig
 from extractors.errors import InputError, Report, some
 from extractors.extractor import Extractor
@@ -23,13 +23,14 @@ from grounding.methods import METHODS
 from grounding.metrics import ScoreConfig
 from grounding.paragraph import Paragraph
 from pipeline.config import DataConfig, FaultConfig, ParagraphConfig, SourceConfig, SplitConfig
-from pipeline.datasets.dataset import describe_order
+from pipeline.datasets.dataset import describe_order, group
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.sources import Sources, find_sources
 from pipeline.faults import Faults
 from pipeline.ledger import Ledger
 from pipeline.locks import locked
 from pipeline.store import EVALUATION, TRAINING, Artifact, Shelf, Store, key_of
+from pipeline.upgrades import video_keys
 from pipeline.weights import identify_weights, weights_file
 
 C = TypeVar("C", bound=Config)
@@ -136,10 +137,15 @@ class Plan:
         caveats = []
         asked_as_written = split != "train" and not self.config(ParagraphConfig).sort_sentences
         if asked_as_written and (rows := self.dataset.out_of_order(split)):
+            names = some([row.video for row in rows], 3)
             caveats.append(
-                f"OUT OF ORDER: in {counted(len(rows), f'{split} video')} ({some([row.video for row in rows], 3)}), "
-                "the rows are not in the order of their times, which lowers the score. "
-                "If the order of the rows means nothing, give --sort-sentences."
+                f"OUT OF ORDER: in {counted(len(rows), f'{split} video')} ({names}), the rows are not in the "
+                "order of their times. If the order of the rows means nothing, give --sort-sentences."
+            )
+        if self.sources.kind == "videos" and self.backbone != self.config(BackboneConfig).backbone:
+            caveats.append(
+                "WRONG ACTIVATION: these stored features were made with GELU, where the weights need "
+                "QuickGELU. Put the videos back to have them made again."
             )
         return caveats
 
@@ -191,8 +197,7 @@ class Plan:
 
     @property
     def extractor(self) -> Extractor:
-        backbone = self.config(BackboneConfig).backbone
-        return Extractor(backbone, self.weights, self.config(DecodeConfig), self.config(ExtractConfig))
+        return Extractor(self.backbone, self.weights, self.config(DecodeConfig), self.config(ExtractConfig))
 
     def weights_file(self) -> Path | None:
         with locked(self.store.root, "download"):
@@ -200,7 +205,7 @@ class Plan:
 
     @cached_property
     def timelines(self) -> Shelf:
-        items = {video: source.digest[:32] for video, source in self.sources.by_video.items()}
+        items = video_keys(self.sources.by_video, self.ledger, self.config(DecodeConfig))
         return self.store.shelf("timelines", {"version": 1}, items)
 
     @cached_property
@@ -222,10 +227,26 @@ class Plan:
     def all_features(self) -> Shelf:
         if self.sources.kind == "features":
             return self._imported()
+        return self._extracted(self.backbone)
+
+    @cached_property
+    def backbone(self) -> str:
+        """The network's name. If videos are gone, it may be the GELU form that the first release stored."""
+        name = self.config(BackboneConfig).backbone
+        earlier = name.replace(QUICK_GELU, "")
+        gone = [video for video, source in self.sources.by_video.items() if not source.path]
+
+        def stored(backbone: str) -> int:
+            shelf = self._extracted(backbone)
+            return sum(shelf[video].exists() for video in gone)
+
+        return earlier if gone and earlier != name and stored(earlier) > stored(name) else name
+
+    def _extracted(self, backbone: str) -> Shelf:
         recipe = {"version": 1, "timelines": key_of(self.timelines.recipe), "weights": self.weights}
         for kind in (DecodeConfig, BackboneConfig, ExtractConfig):
             recipe |= self.config(kind).keyed()
-        entry = find_backbone(self.config(BackboneConfig).backbone)
+        recipe["backbone"], entry = backbone, find_backbone(backbone)
         if recipe["precision"] == "int8" and not entry.has_int8:
             raise InputError(f"--backbone {recipe['backbone']} has no --precision int8; only c3d has")
         if not entry.has_layers:
@@ -302,6 +323,27 @@ class Plan:
     def model(self) -> Artifact:
         """Nothing of the test split is in the key, so mending a test label trains nothing again."""
         self.check_labels()
+        self.paragraphs("train", METHODS[self.method].times == "needed")
+        items = {self.dataset.standard_names[video]: item for video, item in self.features.items.items()}
+        model = self._model(self.training_paragraphs("train"), self.training_paragraphs("val"), items)
+        if model.exists() or self.dataset.benchmark or any(map(self.dataset.out_of_order, ("train", "val"))):
+            return model
+        # The first release trained on the rows as written. If they were in order, its model is as good.
+        most = self.config(ParagraphConfig).max_sentences
+        train, val = (
+            [
+                p
+                for p in group(self.dataset.sentences.get(split, ()), "file", most)
+                if p.video not in self.skipped
+            ]
+            for split in ("train", "val")
+        )
+        earlier = self._model(train, val, self.features.items)
+        return earlier if earlier.exists() else model
+
+    def _model(
+        self, train: Sequence[Paragraph], val: Sequence[Paragraph], items: Mapping[str, str]
+    ) -> Artifact:
         recipe = {
             "stage": "models",
             "version": 1,
@@ -309,8 +351,8 @@ class Plan:
             "settings": {n: value for n, value in self.model_settings.items() if (n, value) not in _UNSAID},
             "features": key_of(self.projected.recipe),
             "text": key_of(self._text_recipe),
-            "train": self._key(self.paragraphs("train", METHODS[self.method].times == "needed")),
-            "val": self._key(self.paragraphs("val")),
+            "train": _key(train, items),
+            "val": _key(val, items),
         }
         return Artifact(self.store.root / "models" / key_of(recipe) / TRAINING, recipe)
 
@@ -323,7 +365,7 @@ class Plan:
             "version": 3,
             "model": self.model.key,
             "split": split,
-            "paragraphs": self._key(self.paragraphs(split, timed=True)),
+            "paragraphs": _key(self.paragraphs(split, timed=True), self.features.items),
             "described": key_of([self.dataset.titles, self.dataset.order, self.dataset.caveats]),
             **self.config(ScoreConfig).keyed(),
         }
@@ -339,5 +381,6 @@ class Plan:
         run = f"{self.method.lower()}-{key_of(recipe)[:12]}"
         return Artifact(self.store.root / "runs" / self.dataset.name / run / EVALUATION, recipe)
 
-    def _key(self, paragraphs: Sequence[Paragraph]) -> str:
-        return key_of([(p.video, self.features.items[p.video], p.sentences, p.spans) for p in paragraphs])
+
+def _key(paragraphs: Sequence[Paragraph], items: Mapping[str, str]) -> str:
+    return key_of([(p.video, items[p.video], p.sentences, p.spans) for p in paragraphs])

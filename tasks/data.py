@@ -6,6 +6,7 @@ from typing import ClassVar
 import luigi
 
 from extractors import config
+from extractors.errors import group_by_cause
 from extractors.progress import tell
 from pipeline.config import DataConfig, FaultConfig, PlaceConfig, SourceConfig
 from pipeline.places import cpu_share
@@ -24,7 +25,7 @@ class _ByVideo(Stage):
 
     def announce(self, plan: Plan) -> None:
         if reasons := self.skipped(plan):
-            tell("\n  ".join([f"Bad videos skipped: {len(reasons):,}", *dict.fromkeys(reasons.values())]))
+            tell("\n  ".join([f"Bad videos skipped: {len(reasons):,}", *group_by_cause(reasons.values())]))
         super().announce(plan)
 
 

@@ -1,5 +1,6 @@
 """The registry of backbones. Listing them imports no torch."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
@@ -11,6 +12,12 @@ if TYPE_CHECKING:
     from extractors.backbones.base import Backbone
 
 TIMM = "timm:"
+QUICK_GELU = "_quickgelu"
+# timm runs these weights with GELU under their usual names, though they were trained with QuickGELU.
+_NEEDS_QUICK_GELU = re.compile(
+    rf"{TIMM}(vit_(base|large|huge|gigantic)_patch\d+_clip_\d+\.(openai|dfn[25]b|metaclip_400m|metaclip_2pt5b)"
+    r"|vit_huge_patch14_clip_224\.metaclip2_worldwide|vit_base_patch32_clip_224\.laion400m_e32)"
+)
 
 
 @dataclass(frozen=True)
@@ -64,3 +71,8 @@ def find_backbone(name: str) -> Entry:
     if entry := BACKBONES.get(f"{TIMM}NAME" if name.startswith(TIMM) else name):
         return entry
     raise InputError(f"--backbone must be one of {', '.join(BACKBONES)}, not {name!r}")
+
+
+def as_trained(name: str) -> str:
+    """Return the name under which timm builds a network with the activation that it was trained with."""
+    return name.replace("_clip_", f"_clip{QUICK_GELU}_") if _NEEDS_QUICK_GELU.fullmatch(name) else name

@@ -1,7 +1,7 @@
 """What the backbones that come from other libraries have in common."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -67,6 +67,11 @@ def seeded(make: Callable[[], nn.Module]) -> nn.Module:
 def load_into(network: nn.Module, path: Path | None, name: str) -> None:
     """Every weight that `network` has must be in the file. The file's classifier may be any, or none."""
     if path:
-        found, wanted = read_state(path), network.state_dict()
-        keys = [key for key in wanted if not key.endswith("num_batches_tracked")]
-        network.load_state_dict({k: take(found, k, wanted[k].shape, path, name) for k in keys}, strict=False)
+        load_state(network, read_state(path), path, name)
+
+
+def load_state(network: nn.Module, state: Mapping[str, Tensor], path: Path, name: str) -> None:
+    """Load the weights that were read from `path`. Raises if one is missing or not finite."""
+    wanted = network.state_dict()
+    keys = [key for key in wanted if not key.endswith("num_batches_tracked")]
+    network.load_state_dict({k: take(state, k, wanted[k].shape, path, name) for k in keys}, strict=False)

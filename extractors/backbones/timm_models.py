@@ -1,6 +1,7 @@
 """Any image model of timm, with the preprocessing that timm keeps for its weights."""
 
 import difflib
+import inspect
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ import timm
 
 from extractors.backbones import TIMM
 from extractors.backbones.frames import FrameBackbone
-from extractors.backbones.library import load_into, seeded
+from extractors.backbones.library import load_into, load_state, seeded
 from extractors.config import ExtractConfig
 from extractors.errors import InputError, blaming
 from extractors.geometry import Geometry
@@ -31,7 +32,8 @@ class Timm(FrameBackbone):
     @classmethod
     def build(cls, name: str, config: ExtractConfig, weights: Path | None) -> Self:
         network = seeded(lambda: timm.create_model(name.removeprefix(TIMM), num_classes=0))
-        load_into(network, weights, name)
+        if weights:
+            _load(network, weights, name)
         return cls._around(network, name)
 
     @classmethod
@@ -43,6 +45,27 @@ class Timm(FrameBackbone):
     @classmethod
     def _around(cls, network: Any, name: str) -> Self:
         return cls(network, cls.geometry_of(name, None), _recipe(name).mean, _recipe(name).std)
+
+
+def _load(network: Any, path: Path, name: str) -> None:
+    """Load plain weights, or any file that timm converts: a training checkpoint, open_clip's, or JAX's."""
+    try:
+        load_into(network, path, name)
+    except InputError as plain_error:
+        model = name.removeprefix(TIMM).partition(".")[0]
+        convert = getattr(
+            inspect.getmodule(timm.models.model_entrypoint(model)), "checkpoint_filter_fn", None
+        )
+        try:
+            if path.suffix == ".npz":
+                network.load_pretrained(str(path))
+                state = network.state_dict()
+            else:
+                state = timm.models.load_state_dict(str(path))
+                state = convert(state, network) if convert else state
+        except Exception as error:  # the converters raise whatever a foreign file leads them to
+            raise plain_error from error
+        load_state(network, state, path, name)  # timm itself would pass over weights that the file lacks
 
 
 def _recipe(name: str) -> Any:

@@ -45,7 +45,8 @@ def _extract(plan: Plan, videos: list[str], device: "torch.device") -> None:
     from extractors.engine import Job, extract
 
     extractor, file, shelf = plan.extractor, plan.weights_file(), plan.all_features
-    backbone, dtype = extractor.load(file, device), pick_dtype(extractor.config.precision, device)
+    with plan.ledger.unchanged(file):
+        backbone, dtype = extractor.load(file, device), pick_dtype(extractor.config.precision, device)
     kept, precision = plan.frames_of(backbone.geometry), str(dtype).removeprefix("torch.")
     use(shelf.root, [kept.folder])
     caveat = RANDOM_WEIGHTS if plan.weights == "random" else ""
@@ -90,7 +91,8 @@ def import_features(plan: Plan) -> None:
 def read_ready(plan: Plan, video: str) -> tuple[ClipFeatures, str]:
     """And their caveat."""
     rate, path = plan.config(ImportConfig).feature_rate, video_file(plan, video)
-    rows, simulated = read_rows(path, plan.sources.by_video[video].entry)
+    with plan.ledger.unchanged(path):
+        rows, simulated = read_rows(path, plan.sources.by_video[video].entry)
     clips = ClipFeatures.timed(rows, plan.dataset.stated_durations.get(video), rate, f"{path}: {video}")
     return clips, SIMULATED if simulated else ""
 

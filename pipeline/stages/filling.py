@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock
 
-from extractors.errors import Damaged, InputError, Mishap, fail_together
+from extractors.errors import Damaged, InputError, Mishap, fail_together, group_by_cause
 from extractors.progress import progress_bar
 from pipeline.locks import locked, try_lock
 from pipeline.plan import Plan
@@ -90,7 +90,7 @@ def write_index(plan: Plan, shelf: Shelf, write: Callable[[Shelf], None]) -> Non
     if bad and not (plan.skips and good.items):
         advice = "Mend them, or go on without them: --skip-bad-videos" if good.items else "None is left"
         heading = f"{len(bad):,} of {len(shelf.items):,} videos failed. {advice}"
-        raise InputError("\n  ".join([heading, *dict.fromkeys(bad.values())]))
+        raise InputError("\n  ".join([heading, *group_by_cause(bad.values())]))
     with locked(shelf.root, good.index.path):
         if not good.index.sound():
             write(good)

@@ -55,7 +55,8 @@ def _word_vectors(plan: Plan) -> Any:
     with locked(plan.store.root, artifact.path):  # other data sets share them
         if not artifact.sound():
             path = download_vectors(glove) if glove in GENSIM_NAMES else Path(glove).expanduser()
-            words, vectors = read_vectors(path)
+            with plan.ledger.unchanged(path):
+                words, vectors = read_vectors(path)
             with artifact.write() as file:
                 store_vectors(file, words, vectors)
     with artifact.read():  # for its checks
