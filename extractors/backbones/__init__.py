@@ -15,8 +15,9 @@ TIMM = "timm:"
 QUICK_GELU = "_quickgelu"
 # timm runs these weights with GELU under their usual names, though they were trained with QuickGELU.
 _NEEDS_QUICK_GELU = re.compile(
-    rf"{TIMM}(vit_(base|large|huge|gigantic)_patch\d+_clip_\d+\.(openai|dfn[25]b|metaclip_400m|metaclip_2pt5b)"
-    r"|vit_huge_patch14_clip_224\.metaclip2_worldwide|vit_base_patch32_clip_224\.laion400m_e32)"
+    rf"{TIMM}(vit_(base|large|huge|gigantic)_patch\d+_clip_\d+\.(openai|dfn5b|metaclip_400m|metaclip_2pt5b)"
+    r"|vit_large_patch14_clip_224\.dfn2b|vit_huge_patch14_clip_224\.metaclip2_worldwide"
+    r"|vit_base_patch32_clip_224\.laion400m_e32)"
 )
 
 

@@ -1,6 +1,7 @@
 """Every backbone from a library, against that library's own model and preprocessing."""
 
 import functools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import timm
 import torch
 import torchvision
 from PIL import Image
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from extractors.backbones import BACKBONES, find_backbone
 from extractors.config import BackboneConfig, ExtractConfig
@@ -149,3 +150,46 @@ def test_mistakes_are_named(tmp_path):
     torch.save(timm.create_model("test_vit").state_dict(), tmp_path / "vit.pth")
     with pytest.raises(InputError, match=r"vit\.pth: not a timm:test_resnet.* checkpoint"):
         build(TINY_TIMM[0], tmp_path / "vit.pth")
+
+
+def test_every_timm_model_gets_the_activation_that_it_was_trained_with():
+    for model in timm.list_pretrained():
+        needs = "QuickGELU" in str(timm.get_pretrained_cfg(model).notes)
+        chosen = BackboneConfig(f"timm:{model}").backbone.removeprefix("timm:")
+        assert ("quickgelu" in chosen) == (needs or "quickgelu" in model), model
+        assert timm.get_pretrained_cfg(chosen)
+
+
+def test_timm_takes_the_checkpoints_of_its_training_script(tmp_path):
+    import argparse
+
+    model = trained(timm.create_model("test_vit"))
+    state = model.state_dict()
+    torch.save({"epoch": 3, "args": argparse.Namespace(lr=1), "state_dict": state}, tmp_path / "last.pth.tar")
+    torch.save({"model": state}, tmp_path / "deit.pth")
+    for name in ("last.pth.tar", "deit.pth"):
+        assert torch.equal(build("timm:test_vit", tmp_path / name).network.pos_embed, model.pos_embed)
+    torch.save({"model": {k: v for k, v in state.items() if k != "norm.bias"}}, tmp_path / "part.pth")
+    with pytest.raises(InputError, match=r"part.pth: .* has no norm.bias"):
+        build("timm:test_vit", tmp_path / "part.pth")
+
+
+def test_timm_takes_open_clips_file_of_both_towers(hub_file):
+    name = BackboneConfig("timm:vit_base_patch32_clip_224.openai").backbone
+    file = hub_file("timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors")
+    network = build(name, file).network
+    assert torch.equal(network.cls_token.flatten(), load_file(file)["visual.class_embedding"].float())
+    assert type(network.blocks[0].mlp.act).__name__ == "QuickGELU"
+
+
+@pytest.fixture
+def hub_file():
+    def download(model, file):
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return Path(hf_hub_download(model, file))
+        except OSError:
+            pytest.skip(f"needs the pretrained model {model}, which cannot be downloaded here")
+
+    return download
