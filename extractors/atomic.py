@@ -1,14 +1,17 @@
 """Write aside, then rename: a file that exists is whole."""
 
 import os
+import shutil
+import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from extractors.lifetime import if_stopped
 
 PARTIAL = ".partial"
+_FICLONE = 0x40049409  # Linux's request for a reflink; Python names it only from 3.12
 
 
 @contextmanager
@@ -33,3 +36,31 @@ def writing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with writing(path) as aside:
         aside.write_text(text, encoding="utf-8", newline="")
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Make a copy with the same time stamp. It is never a hard link, so a change to one spares the other."""
+    with writing(target) as aside:
+        status = source.stat()
+        if not _reflink(source, aside):
+            shutil.copyfile(source, aside)
+        with suppress(PermissionError):  # some network disks refuse
+            os.utime(aside, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def undo_hard_link(path: Path) -> None:
+    """Replace a file by a copy of itself, if it has another name as well."""
+    with suppress(OSError):  # it may be absent, or in a store that can only be read
+        if path.lstat().st_nlink > 1:
+            copy_file(path, path)
+
+
+def _reflink(source: Path, target: Path) -> bool:
+    """Try for a copy that takes no room until it is changed, as Btrfs and XFS can make."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError), source.open("rb") as original, target.open("wb") as copy:
+            fcntl.ioctl(copy, _FICLONE, original.fileno())
+            return True
+    return False

@@ -1,17 +1,21 @@
 """A checksum within each file that we store, so that damage is never read as data.
 
 The seal is `BLANK`, with the CRC-32 of the file's other bytes for its zeros. It stands where the format
-leaves room: in HDF5's user block, and in safetensors' metadata.
+leaves room: in HDF5's user block, and in safetensors' metadata. The seal of weights or of a checkpoint goes
+on to name its owner, the model that it was written for.
 """
 
 import hashlib
+import json
 import os
+import re
 import zlib
 from pathlib import Path
 from typing import BinaryIO
 
 _MARK, _DIGITS = b"paraground crc32 ", 8
 BLANK = _MARK + b"0" * _DIGITS
+_SEAL = re.compile(_MARK + rb"(?P<checksum>[0-9a-f]{8})(?: of (?P<owner>[0-9a-f]+))?")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _CHUNK = 1 << 22
 _LARGE = 1 << 26  # bytes; a process checks such a file once
@@ -44,6 +48,32 @@ def is_damaged(path: Path) -> bool:
     if status.st_size > _LARGE and not damaged:
         _checked.add(identity)
     return damaged
+
+
+def blank_seal(owner: str) -> str:
+    """The text that `seal` fills in. `owner` is a model's key, or empty."""
+    return f"{BLANK.decode()} of {owner}" if owner else BLANK.decode()
+
+
+def owner_of(path: Path) -> str:
+    """The key of the model that a file was written for. Empty if its seal names none."""
+    found = _find_seal(path)
+    return found["owner"].decode() if found and found["owner"] else ""
+
+
+def checksum_of(path: Path) -> str:
+    """Tells one undamaged file from another. Of a sealed file, only the start is read."""
+    found = _find_seal(path)
+    return found["checksum"].decode() if found else sha256(path)
+
+
+def _find_seal(path: Path) -> re.Match[bytes] | None:
+    with path.open("rb") as file:
+        return _SEAL.search(file.read(_CHUNK))
+
+
+def key_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def sha256(path: Path) -> str:

@@ -4,12 +4,12 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from extractors.errors import InputError
-from grounding.moments import Moment
+from grounding.moments import LongSentenceWarning, Moment
 
 if TYPE_CHECKING:
     from grounding.grounder import EncodedVideo, Grounder
 
-__all__ = ["EncodedVideo", "Grounder", "InputError", "Moment"]
+__all__ = ["EncodedVideo", "Grounder", "InputError", "LongSentenceWarning", "Moment"]
 
 
 def __getattr__(name: str) -> Any:

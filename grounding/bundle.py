@@ -1,21 +1,31 @@
-"""A model bundle: a folder with all that it takes to go from a video and words to spans."""
+"""A model bundle: a folder with all that it takes to go from a video and words to spans.
+
+To change the format, raise `FORMAT` and add a step to `UPGRADES`. Steps run in memory: reading never writes.
+"""
 
 import json
-from dataclasses import asdict, dataclass, fields
+import re
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from extractors.atomic import write_text
-from extractors.config import DecodeConfig, ExtractConfig
+from extractors.config import DecodeConfig, ExtractConfig, ImportConfig
 from extractors.errors import InputError, blaming
 from extractors.extractor import Extractor
+from extractors.seals import key_of
 from extractors.signature import Signature
+from grounding.methods import METHODS
 
-FORMAT = 1
+FORMAT = 2
+FOLDER = "model"  # within a run's
 MANIFEST = "model.json"  # written last, so it marks the folder as whole
 WEIGHTS, VECTORS, PCA_FILE = "weights.safetensors", "vectors.h5", "pca.h5"
+CHECKED_FILES = (VECTORS, PCA_FILE, WEIGHTS)
+MEND = "copy the bundle again, or repeat the command that made it"
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,8 @@ class Manifest:
     signature: dict[str, Any] | None  # of ready features, which do not say what made them
     backbone_file: str  # in the bundle; empty for weights that have a name
     caveats: list[str]  # what every answer has to say
+    model: str  # its key in the store; empty if unknown
+    files: dict[str, str]  # the checksum of each of CHECKED_FILES; empty if unknown
 
     @property
     def extractor(self) -> Extractor | None:
@@ -52,7 +64,7 @@ class Manifest:
     def check_recipe(self, recipe: dict[str, Any], where: object) -> None:
         """Of features that say how they were made. Versions and precision only change the last digits."""
         own = self.features
-        if own["stage"] == recipe["stage"] == "imported":
+        if own["stage"] == recipe["stage"] == "imported":  # their rate may differ; `check_rows` judges them
             return
         names = ("stage",) if own["stage"] != recipe["stage"] else own.keys() | recipe.keys()
         ignored = ("video", "timelines", "precision", "version")
@@ -65,17 +77,68 @@ class Manifest:
             )
 
     def write(self, folder: Path) -> None:
-        write_text(folder / MANIFEST, json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n")
+        content = {"format": FORMAT, **asdict(self)}
+        write_text(folder / MANIFEST, manifest_text({**content, "checksum": _checksum(content)}))
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read a manifest of any format so far. One that was changed, or makes no sense, is refused."""
         path = folder / MANIFEST
         if not path.is_file():
             raise InputError(f"{folder}: is no model bundle. Give a run's folder, or the model/ within it")
-        with blaming(path, "is damaged", ValueError, KeyError, TypeError, OSError):
+        with _as_damage(path):
             content = json.loads(path.read_bytes())
-            if content["format"] != FORMAT:
-                raise InputError(f"{path}: has format {content['format']}; this release reads {FORMAT}")
-            manifest = cls(**{field.name: content[field.name] for field in fields(cls)})
-            _ = manifest.extractor, manifest.settings["max_sentences"]  # raise here, not at a query
-            return manifest
+            written_as = content["format"]
+            is_later = written_as > FORMAT
+        if is_later:
+            raise InputError(f"{path}: has format {written_as}; this release reads up to {FORMAT}")
+        with _as_damage(path):
+            has_checksum = written_as != 1 or "checksum" in content  # format 1 had none
+            if has_checksum and content.pop("checksum") != _checksum(content):
+                raise ValueError("it was changed after it was written")
+            for step in range(written_as, FORMAT):
+                content = UPGRADES[step](content)
+            del content["format"]
+            manifest = cls(**content)
+            manifest._validate()
+        return manifest
+
+    def _validate(self) -> None:
+        """Raise now what would otherwise go wrong at a query."""
+        for name, kind in (("settings", dict), ("features", dict), ("feature_width", int), ("caveats", list)):
+            if not isinstance(getattr(self, name), kind):
+                raise TypeError(f"{name} is of the wrong kind")
+        if not all(isinstance(text, str) for text in (self.method, self.dataset, *self.caveats)):
+            raise TypeError("method, dataset and caveats must be text")
+        if self.feature_width < 1 or not re.fullmatch(r"(backbone\.\w+)?", self.backbone_file):
+            raise ValueError("feature_width or backbone_file is not valid")
+        if not (isinstance(most := self.settings["max_sentences"], int) and most >= 0):
+            raise ValueError(f"max_sentences is {most!r}")
+        if self.method in METHODS:
+            self.settings.update(METHODS[self.method].config.pick(self.settings).keyed())
+        if not self.extractor:
+            ImportConfig(self.features["feature_rate"])
+        if self.signature is not None:
+            Signature(**self.signature).validate(self.feature_width)
+
+
+def _upgrade_1_to_2(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 names the model, and has checksums of itself and its files. Those of format 1 are unknown."""
+    return {**content, "format": 2, "model": "", "files": {}}
+
+
+UPGRADES = {1: _upgrade_1_to_2}  # by the format that each step starts from
+
+
+def manifest_text(content: dict[str, Any]) -> str:
+    return json.dumps(content, indent=1) + "\n"
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    """A hash of the values alone. Layout, the order of keys, and writing 1.0 as 1 make no difference."""
+    return key_of(json.loads(json.dumps(content), parse_int=float))
+
+
+def _as_damage(path: Path) -> AbstractContextManager[None]:
+    causes = (InputError, ValueError, KeyError, TypeError, AttributeError, RecursionError, OSError)
+    return blaming(path, f"is damaged; {MEND}", *causes)

@@ -11,34 +11,46 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from extractors.atomic import writing
-from extractors.errors import Damaged, blaming
-from extractors.seals import BLANK, is_damaged, seal
+from extractors.errors import Damaged, InputError
+from extractors.seals import blank_seal, is_damaged, owner_of, seal
 
 
-def save_state(path: Path, state: Any) -> None:
+class OtherWeights(InputError):
+    """The weights do not fit the model."""
+
+
+def save_state(path: Path, state: Any, owner: str = "") -> None:
     """`state` is tensors and JSON values, in lists and in dicts with string or integer keys."""
     tensors: dict[str, torch.Tensor] = {}
     tree = json.dumps(_flatten(state, "", tensors))
-    _save(path, tensors, {"format": "1", "tree": tree})
+    _save(path, tensors, {"format": "1", "tree": tree}, owner)
 
 
-def load_state(path: Path) -> Any:
+def load_state(path: Path, owner: str = "") -> Any:
+    """Given an `owner`, a state that was saved for another counts as damaged."""
     with _loading(path), safe_open(path, "pt") as file:
+        if owner and owner_of(path) not in ("", owner):
+            raise Damaged(path)
         return _build(json.loads(file.metadata()["tree"]), file)
 
 
-def save_weights(model: torch.nn.Module, path: Path) -> None:
-    _save(path, {name: value.cpu().clone() for name, value in model.state_dict().items()}, {})
+def save_weights(model: torch.nn.Module, path: Path, owner: str = "") -> None:
+    """`owner` is the key of the model, which the file's seal then names."""
+    _save(path, {name: value.cpu().clone() for name, value in model.state_dict().items()}, {}, owner)
 
 
 def load_weights(model: torch.nn.Module, path: Path) -> None:
-    with _loading(path), blaming(path, "holds the weights of another kind of model", RuntimeError):
-        model.load_state_dict(load_file(path))
+    with _loading(path):
+        weights = load_file(path)
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError as error:
+        raise OtherWeights(f"{path}: holds the weights of another kind of model ({error})") from error
 
 
-def _save(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str]) -> None:
+def _save(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str], owner: str) -> None:
     with writing(path) as aside:
-        aside.write_bytes(save(tensors, {**metadata, "seal": BLANK.decode()}))
+        aside.write_bytes(save(tensors, {**metadata, "seal": blank_seal(owner)}))
         seal(aside)
 
 

@@ -1,5 +1,6 @@
 """A trained model, ready for new videos and new words."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -12,7 +13,7 @@ import torch
 
 from extractors.backbones.base import Backbone
 from extractors.devices import has_int8, pick_device
-from extractors.errors import InputError, blaming
+from extractors.errors import InputError, blaming, some
 from extractors.extractor import NAMED_WEIGHTS, Extractor, default_weights
 from extractors.feature_files import FEATURE_SUFFIXES, checked_rows, read_rows, read_stored
 from extractors.features import ClipFeatures
@@ -20,20 +21,20 @@ from extractors.limits import TEXT_CHARACTERS, check_paragraph, check_sentence
 from extractors.pca import read_pca
 from extractors.progress import progress_bar
 from extractors.reading import scan, stream_frames
-from extractors.seals import is_damaged, sha256
+from extractors.seals import key_of, sha256
 from extractors.text_files import one_line, read_text
 from extractors.tokens import is_word, split_sentences, tokenize
 from extractors.vectors import look_up, map_vectors
-from grounding.bundle import MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
-from grounding.checkpoint import load_weights
+from grounding.bundle import FOLDER, MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
+from grounding.bundle_checks import MISSING_OR_DAMAGED, check_files, mismatch, read_recipe
+from grounding.checkpoint import OtherWeights, load_weights
 from grounding.corpus import Corpus
 from grounding.methods import METHODS
-from grounding.moments import Moment
+from grounding.moments import LongSentenceWarning, Moment, unread_words
 from grounding.paragraph import Paragraph
 from grounding.predict import predict
 
 Text = str | Sequence[str] | PathLike[str]
-_MEND = "is missing or damaged; copy the bundle again, or repeat the command that made it"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,21 +60,27 @@ class Grounder:
         self.folder, self.device, self.manifest = folder, device, Manifest.read(folder)
         self._weights = weights
         if self.manifest.method not in METHODS:
-            raise InputError(f"{folder}: was trained with {self.manifest.method}, which this release lacks")
-        for path in (folder / name for name in (VECTORS, PCA_FILE, WEIGHTS)):
-            if not path.is_file() or is_damaged(path):
-                raise InputError(f"{path}: {_MEND}")
-        with blaming(folder / VECTORS, _MEND, OSError, KeyError):
+            raise InputError(
+                f"{folder / MANIFEST}: names the method {self.manifest.method}, which this release lacks"
+            )
+        check_files(folder, self.manifest)
+        with blaming(folder / VECTORS, MISSING_OR_DAMAGED, OSError, KeyError):
             self._vectors = map_vectors(folder / VECTORS)
-        with blaming(folder / PCA_FILE, _MEND, OSError, KeyError):
+        with blaming(folder / PCA_FILE, MISSING_OR_DAMAGED, OSError, KeyError):
             self._pca = read_pca(folder / PCA_FILE)
+        self._pca_key = key_of(read_recipe(folder / PCA_FILE))
+        if self._pca and len(self._pca.mean) != self.manifest.feature_width:
+            raise mismatch(folder / PCA_FILE)
         entry = METHODS[self.manifest.method]
         width = len(self._pca.components) if self._pca else self.manifest.feature_width
         with torch.random.fork_rng(devices=[]):  # leaves the caller's random numbers alone
             self._method = entry.load()(
                 entry.config.pick(self.manifest.settings), width, self._vectors.vector_size
             )
-        load_weights(self._method, folder / WEIGHTS)
+        try:
+            load_weights(self._method, folder / WEIGHTS)
+        except OtherWeights as error:
+            raise mismatch(folder / WEIGHTS) from error
         self._method.to(device)
         self._last_file: tuple[object, EncodedVideo] | None = None
         self._last_input: tuple[EncodedVideo, ClipFeatures] | None = None
@@ -84,7 +91,7 @@ class Grounder:
     ) -> Self:
         """From a run's folder or its `model/`. `weights` is the backbone's file, if the bundle lacks it."""
         folder = Path(path).expanduser().absolute()
-        folder = folder / "model" if (folder / "model" / MANIFEST).exists() else folder
+        folder = folder / FOLDER if (folder / FOLDER / MANIFEST).exists() else folder
         return cls(folder, pick_device(device), Path(weights).expanduser() if weights else None)
 
     @property
@@ -97,12 +104,16 @@ class Grounder:
 
         `text` is a paragraph, a list of sentences, or the `Path` of a text file. With `unordered`, each
         sentence is grounded on its own. The last video is remembered, so more queries on it are quick.
+        Words past the model's `max_words` are not read, which gives a `LongSentenceWarning`.
         """
         if top < 1:
             raise InputError(f"--top must be at least 1, not {top}")
         sentences = self.sentences(text)
         clips = self._input(self.encode(video))
         tokens = {sentence: tokenize(sentence) for sentence in sentences}
+        unread = [unread_words(tokens[sentence], self.manifest.settings) for sentence in sentences]
+        if any(unread):
+            warnings.warn(self.long_sentence_note(sentences), LongSentenceWarning, stacklevel=2)
         ends = np.cumsum([len(own) for own in tokens.values()])
         rows = dict(zip(tokens, np.split(np.arange(ends[-1]), ends[:-1])))
         vectors, _ = look_up(self._vectors, [token for own in tokens.values() for token in own])
@@ -119,11 +130,24 @@ class Grounder:
                 span[1],
                 None if found.confidence is None else float(found.confidence[index, rank]),
                 None if found.absent is None else float(found.absent[index]),
+                unread[index],
             )
             for index, (sentence, ranked) in enumerate(zip(sentences, found.spans[:, :top].tolist()))
             for rank, span in enumerate(ranked)
             if span not in ranked[:rank]  # a short video has few spans, and the last one repeats
         ]
+
+    def long_sentence_note(self, sentences: Sequence[str]) -> str:
+        """Say which sentences have words that the model does not read. Empty if it reads them all."""
+        settings = self.manifest.settings
+        numbers = [n for n, text in enumerate(sentences, 1) if unread_words(tokenize(text), settings)]
+        if not numbers:
+            return ""
+        named = f"sentence {numbers[0]}" if len(numbers) == 1 else f"sentences {some(numbers)}"
+        return (
+            f"LONG SENTENCES: the end of {named} is not read. This model reads the first "
+            f"{settings['max_words']} words and punctuation marks of each (--max-words)."
+        )
 
     def sentences(self, text: Text) -> list[str]:
         """As they will be grounded. Raises if there is none, or if one has no word that has a vector."""
@@ -207,15 +231,23 @@ class Grounder:
     def _input(self, video: EncodedVideo) -> ClipFeatures:
         """As the method takes it."""
         if not (last := self._last_input) or last[0] is not video:
-            self.manifest.check_recipe(video.recipe, video.name)
-            self.manifest.check_rows(video.clips.values, video.name)
-            clips = (
-                replace(video.clips, values=self._pca.project(video.clips.values))
-                if self._pca
-                else video.clips
-            )
-            last = self._last_input = video, self._method.condense(clips)
+            last = self._last_input = video, self._method.condense(self._projected(video))
         return last[1]
+
+    def _projected(self, video: EncodedVideo) -> ClipFeatures:
+        """The features under the model's PCA. Those of another extractor or another PCA are refused."""
+        if video.recipe["stage"] == "projected":
+            if video.recipe["pca"] != self._pca_key:
+                raise InputError(
+                    f"{video.name}: these features were projected with another PCA than the model's. "
+                    "Give the video, or its features from before PCA"
+                )
+            return video.clips
+        self.manifest.check_recipe(video.recipe, video.name)
+        self.manifest.check_rows(video.clips.values, video.name)
+        return (
+            replace(video.clips, values=self._pca.project(video.clips.values)) if self._pca else video.clips
+        )
 
     def _extract(self, path: Path) -> ClipFeatures:
         extractor = self.require_extractor()

@@ -65,10 +65,15 @@ class Trainer:
             return len(self.history)
         return 1 + int(np.argmax([epoch["val_miou"] for epoch in self.history]))
 
-    def fit(self, checkpoint: Path, logs: Path, title: str = "Train", caveats: Sequence[str] = ()) -> None:
-        """Train on from `checkpoint` if it exists, and leave the method with its best epoch's weights."""
+    def fit(
+        self, checkpoint: Path, logs: Path, title: str = "Train", caveats: Sequence[str] = (), owner: str = ""
+    ) -> None:
+        """Train on from `checkpoint` if it exists, and leave the method with its best epoch's weights.
+
+        `owner` is the key of this training. The checkpoint of another one is refused.
+        """
         if checkpoint.exists():
-            self._restore(load_state(checkpoint))
+            self._restore(load_state(checkpoint, owner))
         else:
             self.method.calibrate(self.source, self.labeled + self.unlabeled)
         done, epochs = len(self.history), self.config.epochs
@@ -86,7 +91,7 @@ class Trainer:
                 if self.best_epoch == epoch:
                     self.best = copy.deepcopy(self.method.state_dict())
                 curves.add(epoch, record)
-                save_state(checkpoint, self._state())
+                save_state(checkpoint, self._state(), owner)
                 release_memory()
                 bar.set_postfix_str(status, refresh=False)
         self.method.load_state_dict(self.best)
@@ -131,18 +136,13 @@ class Trainer:
         found = predict(self.method, self.corpus, self.val)
         if not np.isfinite(found.spans).all():
             raise _diverged("a predicted time is nan", epoch)
-        return 100 * float(np.nanmean(self._ious(found)))
-
-    def _ious(self, found: Predictions) -> np.ndarray:
-        """Of each validation sentence's best answer. NaN where it has no times."""
-        truth = true_spans(self.val, {p.video: self.corpus.features(p.video).duration for p in self.val})
-        return np.where(np.isnan(truth[:, 0]), np.nan, iou(found.spans[:, 0], truth))
+        return 100 * float(np.nanmean(best_ious(found, self.val, self.corpus)))
 
     def _calibrate(self) -> None:
         if not (calibration := self.method.calibration):
             return
         if self.val and (found := predict(self.method, self.corpus, self.val)).confidence is not None:
-            asked = ~np.isnan(ious := self._ious(found))
+            asked = ~np.isnan(ious := best_ious(found, self.val, self.corpus))
             calibration.fit_confidence(found.confidence[asked, 0], ious[asked])
         if len({p.video for p in self.held_out}) > 1:
             mixed, swapped = some_wrong_words(self.held_out, self.held_out)
@@ -169,6 +169,12 @@ class Trainer:
         torch.set_rng_state(state["torch_random"])
         if self.device.type == "cuda" and state["cuda_random"] is not None:
             torch.cuda.set_rng_state(state["cuda_random"], self.device)
+
+
+def best_ious(found: Predictions, paragraphs: Sequence[Paragraph], corpus: Corpus) -> np.ndarray:
+    """The IoU of each sentence's best answer. NaN where the sentence has no times."""
+    truth = true_spans(paragraphs, {p.video: corpus.features(p.video).duration for p in paragraphs})
+    return np.where(np.isnan(truth[:, 0]), np.nan, iou(found.spans[:, 0], truth))
 
 
 def learning_rate(config: TrainConfig, progress: float) -> float:

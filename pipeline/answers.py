@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from extractors.progress import counted
 from grounding.moments import Moment
 from pipeline.experiments.table import Cell, Spread, Table
 from pipeline.tables import format_table
@@ -25,7 +26,7 @@ class Found:
             {
                 name: round(value, 3) if isinstance(value, float) else value
                 for name, value in asdict(m).items()
-                if value is not None
+                if value is not None and name != "unread_words"  # the caveats tell of those
             }
             for m in self.moments
         ]
@@ -37,7 +38,12 @@ def clock(seconds: float) -> str:
 
 
 def remark(moment: Moment) -> str:
-    return "probably not in this video" if (moment.absent or 0) > ABSENT_ABOVE else ""
+    remarks = []
+    if (moment.absent or 0) > ABSENT_ABOVE:
+        remarks.append("probably not in this video")
+    if moment.unread_words:
+        remarks.append(f"last {counted(moment.unread_words, 'word')} not read")
+    return ", ".join(remarks)
 
 
 def as_table(videos: Sequence[Found], caveats: Sequence[str]) -> str:

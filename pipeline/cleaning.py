@@ -11,6 +11,7 @@ from pathlib import Path
 from extractors.atomic import PARTIAL
 from extractors.errors import InputError
 from extractors.progress import format_size
+from grounding.bundle import FOLDER, Manifest
 from pipeline import locks
 from pipeline.experiments.table import Table
 from pipeline.faults import FAULTS
@@ -58,7 +59,7 @@ def clean(root: Path, remove: str) -> str:
         for stage, path, status in _files(root):
             kind, inode = judge.kind(path, status), (status.st_dev, status.st_ino)
             counts[stage] += 1
-            # A bundle shares its files with the store: they count once, and free nothing while it stays.
+            # An older bundle has hard links: they count once, and free nothing while it stays.
             if inode not in seen and (kind == NEEDED or status.st_nlink == 1):
                 seen.add(inode)
                 sizes[stage][kind] += status.st_size
@@ -98,6 +99,10 @@ class _Judge:
         interrupted = [folder for folder in root.glob("models/*/") if not is_trained(folder)]
         for folder in (*root.glob("runs/*/*/"), *interrupted):
             self.kept.update(self.references.needs(folder))
+        for backbone in root.glob(f"runs/*/*/{FOLDER}/backbone.*"):  # the run's next bundle needs it too
+            with suppress(InputError):
+                digest = Manifest.read(backbone.parent).features["weights"]
+                self.kept.add(root / "backbones" / f"{digest}{backbone.suffix}")
         for link in (root / "models", root / "runs", *root.glob("runs/*"), *root.glob("runs/*/*")):
             if link.is_symlink() and not link.exists():
                 raise InputError(f"{link}: leads nowhere, so what is needed there cannot be told")

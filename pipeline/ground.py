@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,10 @@ from typing import NamedTuple
 from extractors.atomic import write_text
 from extractors.errors import InputError, fail_together, reporting, some
 from extractors.feature_files import FEATURE_SUFFIXES, HDF5_SUFFIXES, list_entries, read_stored
+from extractors.progress import tell
 from extractors.text_files import one_line
 from grounding.grounder import Grounder, Text
+from grounding.moments import LongSentenceWarning
 from pipeline.answers import FORMATS, Found
 from pipeline.config import GroundConfig
 from pipeline.datasets.names import VIDEO_SUFFIXES, bare, match, walk
@@ -34,21 +37,26 @@ def ground(model: Path, source: Path, texts: Sequence[str], config: GroundConfig
         )
     places = _Places(inputs, config, source.is_dir())
     places.check(len(sentences), [text] if isinstance(text, Path) else [])
+    caveats = list(grounder.caveats)
+    if note := grounder.long_sentence_note(sentences):
+        caveats.append(note)
+        if config.output:
+            tell(note)
     results, errors = list[Found](), list[InputError]()
     for name, path, entry in inputs:
-        with reporting(errors.append):
+        with reporting(errors.append), warnings.catch_warnings(action="ignore", category=LongSentenceWarning):
             video = grounder.encode(path, config.duration or None, config.feature_rate or None, entry)
             moments = grounder.ground(video, sentences, config.top, config.unordered)
             results.append(Found(one_line(name), video.duration, moments))
             if places.file_each:
-                write_text(places.subtitles(name), FORMATS["vtt"](results[-1:], grounder.caveats))
+                write_text(places.subtitles(name), FORMATS["vtt"](results[-1:], caveats))
             if config.clips:
                 from extractors.cutting import cut
 
                 spans = {places.clip(name, m.index, m.rank): (m.start, m.end) for m in moments}
                 cut(path, spans, " ".join(grounder.caveats))
     if results and not places.file_each:
-        answer = FORMATS[places.format](results, grounder.caveats)
+        answer = FORMATS[places.format](results, caveats)
         if config.output:
             write_text(Path(config.output).expanduser(), answer)
         else:

@@ -11,7 +11,7 @@ import numpy as np
 from grounding.metrics import iou
 from grounding.paragraph import Paragraph, true_spans
 from pipeline.pages import render
-from pipeline.results import measure_title, result_notes, result_rows
+from pipeline.results import FEW_VIDEOS, measure_title, result_caveats, result_notes, result_rows
 
 if TYPE_CHECKING:
     from grounding.predict import Predictions
@@ -55,6 +55,8 @@ def format_report(
     return render(
         "report.html",
         result=result,
+        caveats=result_caveats(result),
+        few_videos=result["videos"] < FEW_VIDEOS,
         measures={name: measure_title(name) for name in result["intervals"]},
         rows=result_rows(result),
         notes=result_notes(result),

@@ -78,7 +78,7 @@ def with_misses(paragraphs: Sequence[Paragraph], skipped: Collection[str], value
 
 
 def damaged_files(run: Path) -> list[Path]:
-    """Among those of a run that have no seal of their own."""
+    """The files of a run that are not as its `evaluation.h5` remembers them."""
     with opened(run / EVALUATION) as file:
         digests = json.loads(file.attrs.get("files", "{}"))
     return [path for name, own in digests.items() if (path := run / name).exists() and sha256(path) != own]
@@ -101,7 +101,21 @@ def format_result(result: Mapping[str, Any]) -> str:
         f"{result['method']} on {result['dataset']}, split {result['split']}: "
         f"{result['queries']:,} queries in {counted(result['videos'], 'video')}"
     )
-    return "\n".join([title, *result["caveats"], "", *_table(result_rows(result)), "", *result_notes(result)])
+    return "\n".join(
+        [title, *result_caveats(result), "", *_table(result_rows(result)), "", *result_notes(result)]
+    )
+
+
+def result_caveats(result: Mapping[str, Any]) -> list[str]:
+    """What has to be said before the scores: the result's caveats, and a warning if it has few videos."""
+    if result["videos"] >= FEW_VIDEOS:
+        return list(result["caveats"])
+    warning = (
+        f"TOO FEW VIDEOS: these scores come from only {counted(result['videos'], 'video')}, so they say "
+        f"little about the model. With under {FEW_VIDEOS}, they are mostly chance and the intervals "
+        "are too narrow."
+    )
+    return [*result["caveats"], warning]
 
 
 def result_rows(result: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
@@ -117,9 +131,10 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
         "Empty, so misses: {true_spans_empty:,} true spans, {predictions_empty:,} predictions. "
         "Dropped for having no times: {dropped_without_times:,}.".format(**result["counts"]),
     ]
-    if result["videos"] < FEW_VIDEOS:
+    if any((long := result.get("long_sentences", {})).values()):
         lines.append(
-            f"With under {FEW_VIDEOS} videos, the scores are mostly chance, and the intervals too narrow."
+            f"Words past --max-words {result['settings']['max_words']} were not read in "
+            f"{counted(long['scored'], 'sentence')} of this split, and in {long['train']:,} of training."
         )
     if found := [f"{measure_title(n)}: {result[n]:.2f}." for n in _CONSISTENCY if result.get(n) is not None]:
         lines.append(" ".join(found))

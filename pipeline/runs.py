@@ -1,5 +1,6 @@
 """`paraground runs`: the evaluations that a store holds."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,8 +15,9 @@ from grounding.metrics import ScoreConfig, Scorer
 from pipeline.experiments.sweep import describe, show
 from pipeline.experiments.table import Cell, Spread, Table, spread
 from pipeline.predictions import read_predictions
-from pipeline.results import TITLES, damaged_files, measure_title, read_result
-from pipeline.store import EVALUATION
+from pipeline.results import TITLES, damaged_files, measure_title, read_result, result_caveats
+from pipeline.run_inputs import differing_inputs
+from pipeline.store import EVALUATION, key_of, read_recipe
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Run:
         features = {
             n: v for n, v in self.result["features"].items() if n not in ("stage", "version", "timelines")
         }
-        return features | self.result["settings"] | self.result["protocol"]
+        return features | self.result["settings"] | {"sort_sentences": False} | self.result["protocol"]
 
     def miou(self, beside: str) -> Spread | None:
         return spread([(self.result["baselines"] | self.result["controls"]).get(beside, {}).get("miou")])
@@ -47,11 +49,16 @@ def find_runs(store: Path, dataset: str, names: Sequence[str]) -> list[Run]:
                 f"{store}: has no run on {wanted}. It has runs on: {some(known, 20) or 'nothing'}"
             )
         folders = [folder for folder in folders if folder.parent.name == wanted]
-    runs = [
-        Run(folder, datetime.fromtimestamp((folder / EVALUATION).stat().st_mtime), read_result(folder))
-        for folder in ([_named(name, folders, store) for name in names] or folders)
-    ]
+    runs = [_read_run(folder) for folder in [_named(name, folders, store) for name in names] or folders]
     return runs if names else sorted(runs, key=lambda run: run.finished)
+
+
+def _read_run(folder: Path) -> Run:
+    evaluation = folder / EVALUATION
+    key = re.fullmatch(r"\w+-([0-9a-f]{12})", folder.name)  # a folder that was renamed has none
+    if key and not key_of(read_recipe(evaluation)).startswith(key[1]):  # another run's file
+        raise Damaged(evaluation)
+    return Run(folder, datetime.fromtimestamp(evaluation.stat().st_mtime), read_result(folder))
 
 
 def _named(name: str, folders: Sequence[Path], store: Path) -> Path:
@@ -63,7 +70,7 @@ def _named(name: str, folders: Sequence[Path], store: Path) -> Path:
 
 
 def list_runs(runs: Sequence[Run]) -> Table:
-    caveats = list(dict.fromkeys(caveat for run in runs for caveat in run.result["caveats"]))
+    caveats = list(dict.fromkeys(caveat for run in runs for caveat in result_caveats(run.result)))
     kinds = [(run.result["dataset"], run.result["method"]) for run in runs]
     differing = {kind: _differing([r for r, own in zip(runs, kinds) if own == kind]) for kind in set(kinds)}
     rows: list[list[Cell]] = [
@@ -74,7 +81,7 @@ def list_runs(runs: Sequence[Run]) -> Table:
             run.result["split"],
             Spread(run.result["miou"]),
             run.miou("blind_prior"),
-            ",".join(str(1 + caveats.index(caveat)) for caveat in run.result["caveats"]),
+            ",".join(str(1 + caveats.index(caveat)) for caveat in result_caveats(run.result)),
             describe(
                 {
                     name: run.settings[name]
@@ -104,10 +111,22 @@ def compare_runs(runs: Sequence[Run]) -> Table:
     ]
     for name in _differing(runs):
         rows.append([name, *(show(run.settings.get(name, "")) for run in runs)])
-    caveats = [f"{run.folder.name}: {caveat}" for run in runs for caveat in run.result["caveats"]]
-    notes = [_difference(runs[0], run) for run in runs[1:]]
+    for name, values in differing_inputs([run.folder for run in runs]).items():
+        rows.append([name, *(value or "unknown" for value in values)])
+    caveats = [f"{run.folder.name}: {caveat}" for run in runs for caveat in result_caveats(run.result)]
+    notes = []
+    for run in runs[1:]:
+        notes.append(_difference(runs[0], run))
+        if inputs := differing_inputs([runs[0].folder, run.folder]):
+            notes.append(
+                f"{run.folder.name} and {runs[0].folder.name} differ in their inputs: {'; '.join(inputs)}."
+            )
     return Table(
-        "Scores, and the settings that differ", ["", *(r.folder.name for r in runs)], rows, notes, caveats
+        "Scores, and the settings and inputs that differ",
+        ["", *(r.folder.name for r in runs)],
+        rows,
+        notes,
+        caveats,
     )
 
 

@@ -1,6 +1,5 @@
 """Artifacts: HDF5 files named after a hash of everything that went into them."""
 
-import hashlib
 import json
 import os
 import uuid
@@ -17,6 +16,7 @@ from extractors.atomic import writing
 from extractors.errors import Damaged, InputError
 from extractors.progress import tell
 from extractors.seals import BLANK, is_damaged, seal
+from extractors.seals import key_of as key_of
 from pipeline.patient_file import PatientFile
 
 FORMAT = 1
@@ -24,10 +24,6 @@ TRAINING, EVALUATION = "training.h5", "evaluation.h5"  # written last, so they m
 DAMAGED = ".damaged"
 
 Recipe = Mapping[str, Any]
-
-
-def key_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
 @contextmanager
@@ -50,11 +46,17 @@ def opened(path: Path) -> Iterator[h5py.File]:
         raise Damaged(path) from error
 
 
+def read_recipe(path: Path) -> dict[str, Any]:
+    """What an artifact says that it was made from."""
+    with opened(path) as file:
+        return json.loads(file.attrs["recipe"])
+
+
 def set_aside(path: Path) -> None:
     """Not deleted: it may be all that is left of a video, or hold someone's edits."""
     with suppress(FileNotFoundError):
         path.rename(path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{DAMAGED}"))
-        tell(f"{path} is damaged. It is set aside, and made again.")
+        tell(f"{path} is damaged, or belongs elsewhere. It is set aside, and made again.")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from grounding.metrics import ScoreConfig
 from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.plan import Plan
 from pipeline.results import read_result
-from pipeline.stages import evaluate, features, train
+from pipeline.stages import bundle, evaluate, features, train
 from pipeline.store import Output
 from tasks.base import Stage
 from tasks.data import FitPCA, ProjectFeatures, TokenizeParagraphs, feature_stage
@@ -20,6 +20,9 @@ class _Train(Stage):
 
     def outputs(self, plan: Plan) -> Sequence[Output]:
         return train.outputs(plan)
+
+    def done(self, plan: Plan) -> bool:
+        return super().done(plan) and train.has_its_weights(plan)
 
 
 class _Evaluate(Stage):
@@ -33,6 +36,7 @@ class _Evaluate(Stage):
         return evaluate.outputs(plan)
 
     def done(self, plan: Plan) -> bool:
+        bundle.undo_hard_links(plan)
         return super().done(plan) and evaluate.unchanged(plan)
 
     def result(self, plan: Plan) -> dict[str, Any]:

@@ -1,47 +1,67 @@
 """Puts a run's model together as a bundle that needs no store."""
 
-import os
-import shutil
 from dataclasses import asdict
 from pathlib import Path
 
-from extractors.atomic import writing
+from extractors.atomic import copy_file, undo_hard_link
 from extractors.config import BackboneConfig
 from extractors.errors import Damaged
 from extractors.extractor import NAMED_WEIGHTS
-from extractors.seals import sha256
+from extractors.seals import checksum_of, sha256
 from extractors.signature import Signature
-from grounding.bundle import MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
+from grounding.bundle import CHECKED_FILES, FOLDER, MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from pipeline.config import ParagraphConfig
 from pipeline.locks import use
 from pipeline.plan import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features
-from pipeline.stages.train import weights_path
-from pipeline.store import set_aside, sound
+from pipeline.stages.ownership import verify_weights
+from pipeline.stages.train import has_its_weights, weights_path
+from pipeline.store import Artifact, Output, set_aside
 
 SIGNATURE_VIDEOS = 100
 
 
-def outputs(plan: Plan) -> list[Path]:
-    return [plan.evaluation.path.parent / "model" / name for name in (MANIFEST, WEIGHTS, VECTORS, PCA_FILE)]
+def folder_of(plan: Plan) -> Path:
+    return plan.evaluation.path.with_name(FOLDER)
+
+
+def outputs(plan: Plan) -> list[Output]:
+    """As artifacts, the vectors and the PCA are checked against their recipes."""
+    folder = folder_of(plan)
+    copies = [Artifact(folder / VECTORS, plan.vectors.recipe), Artifact(folder / PCA_FILE, plan.pca.recipe)]
+    return [folder / MANIFEST, folder / WEIGHTS, *copies]
+
+
+def undo_hard_links(plan: Plan) -> None:
+    """Older bundles are hard links to the store's files, so that a change to one changes many runs."""
+    stored = [weights_path(plan), plan.vectors.path, plan.pca.path, *plan.store.root.glob("backbones/[!.]*")]
+    for path in (*stored, *folder_of(plan).glob("[!.]*")):
+        undo_hard_link(path)
+
+
+def has_the_models_weights(plan: Plan) -> bool:
+    """Whether the bundle's weights are its model's. If they are not, they are set aside."""
+    bundled = folder_of(plan) / WEIGHTS
+    if not verify_weights(bundled, plan.model):
+        return False
+    if has_its_weights(plan) and checksum_of(bundled) != checksum_of(weights_path(plan)):
+        set_aside(bundled)
+    return bundled.exists()
 
 
 def write_bundle(plan: Plan, caveats: list[str]) -> None:
-    folder, signature, backbone = outputs(plan)[0].parent, None, None
+    folder, signature, backbone = folder_of(plan), None, None
     files = {WEIGHTS: weights_path(plan), VECTORS: plan.vectors.path, PCA_FILE: plan.pca.path}
     if plan.sources.kind == "features":
         videos = plan.pca_videos[:SIGNATURE_VIDEOS]
         signature = asdict(Signature.of(read_features(plan.features[video]).values for video in videos))
     elif backbone := _stored_backbone(plan):
         files[f"backbone{backbone.suffix}"] = backbone
+    for artifact in (plan.vectors, plan.pca):
+        if not artifact.sound():
+            raise Damaged(artifact.path, gone=True)
     for name, source in files.items():
-        if name in (VECTORS, PCA_FILE) and not sound(source):
-            raise Damaged(source, gone=True)
-        with writing(folder / name) as aside:
-            try:
-                os.link(source, aside)  # nothing in the store is ever changed in place, so sharing is safe
-            except OSError:
-                shutil.copyfile(source, aside)
+        copy_file(source, folder / name)
     Manifest(
         plan.method,
         plan.model_settings | plan.config(ParagraphConfig).keyed(),
@@ -51,6 +71,8 @@ def write_bundle(plan: Plan, caveats: list[str]) -> None:
         signature,
         f"backbone{backbone.suffix}" if backbone else "",
         caveats,
+        plan.model.key,
+        {name: checksum_of(folder / name) for name in CHECKED_FILES},
     ).write(folder)
 
 
@@ -68,6 +90,5 @@ def _stored_backbone(plan: Plan) -> Path | None:
     if kept.exists() and sha256(kept) != plan.weights:
         set_aside(kept)
     if not kept.exists() and source.is_file():
-        with writing(kept) as aside:
-            shutil.copyfile(source, aside)
+        copy_file(source, kept)
     return kept if kept.exists() else None

@@ -11,10 +11,11 @@ from extractors.atomic import write_text
 from extractors.progress import counted, progress_bar
 from extractors.seals import sha256
 from grounding.baselines import blind_prior, equal_split
+from grounding.bundle import MANIFEST, WEIGHTS
 from grounding.metrics import ScoreConfig, auc, fifths, iou
+from grounding.moments import unread_words
 from grounding.paragraph import Paragraph, true_spans
 from pipeline.config import ParagraphConfig, SplitConfig
-from pipeline.datasets.dataset import describe_order
 from pipeline.datasets.spans import check_spans
 from pipeline.places import workplace
 from pipeline.plan import Plan
@@ -22,8 +23,10 @@ from pipeline.predictions import format_predictions
 from pipeline.references import record_needs
 from pipeline.report import format_report
 from pipeline.results import damaged_files, format_result, read_result, score_paragraphs, with_misses
+from pipeline.run_inputs import INPUTS_ATTRIBUTE, describe_inputs
 from pipeline.stages import bundle
 from pipeline.stages.feature_io import FeatureIndex
+from pipeline.stages.ownership import load_verified_weights
 from pipeline.stages.text import Tokens, read_tokens
 from pipeline.stages.train import prepare, weights_path
 from pipeline.store import Output, set_aside
@@ -45,11 +48,11 @@ def _texts(plan: Plan) -> list[Path]:
 
 
 def unchanged(plan: Plan) -> bool:
-    """Whether a finished run's files that have no seal are as they were written."""
+    """Whether a finished run's files are those that were written for it. Any others are set aside."""
     damaged = damaged_files(plan.evaluation.path.parent)
     for path in damaged:
         set_aside(path)
-    return not damaged
+    return bundle.has_the_models_weights(plan) and not damaged
 
 
 def evaluate_model(plan: Plan) -> None:
@@ -81,21 +84,24 @@ def evaluate_model(plan: Plan) -> None:
         "method": plan.method,
         "dataset": dataset.name,
         "split": dataset.titles.get(split, split),
-        "sentence_order": describe_order(dataset.order, plan.config(ParagraphConfig).max_sentences),
+        "sentence_order": plan.sentence_order(split),
         **score_paragraphs(asked, index.durations, spans, plan.config(ScoreConfig), baselines, controls),
         **measures,
         "unknown_words": 100 * float(unknown.mean()),
+        "long_sentences": _long_sentences(plan, {"scored": paragraphs, "train": train}, tokens),
         "training": training,
         "skipped_videos": plan.skipped,
         "caveats": [
             *_skipping(plan, split),
             *index.all_caveats(),
             *dataset.caveats,
+            *plan.data_caveats(split),
             *_overlaps(plan, split, index, training["labeled_val_videos"] > 0),
         ],
         "protocol": {
             "split": split,
             **plan.config(ParagraphConfig).keyed(),
+            **({"sort_sentences": True} if plan.config(ParagraphConfig).sort_sentences else {}),
             **plan.config(ScoreConfig).keyed(),
         },
         "settings": plan.model_settings,
@@ -114,8 +120,9 @@ def evaluate_model(plan: Plan) -> None:
     with plan.evaluation.write() as file:
         file.update(predictions=spans, **baselines, **controls)
         file.attrs["result"] = json.dumps(result)
-        texts = (*_texts(plan), bundle.outputs(plan)[0])
-        file.attrs["files"] = json.dumps({p.relative_to(page.parent).as_posix(): sha256(p) for p in texts})
+        file.attrs[INPUTS_ATTRIBUTE] = json.dumps(describe_inputs(plan, split, index.digests))
+        written = (*_texts(plan), *(bundle.folder_of(plan) / name for name in (MANIFEST, WEIGHTS)))
+        file.attrs["files"] = json.dumps({p.relative_to(page.parent).as_posix(): sha256(p) for p in written})
 
 
 def report(plan: Plan) -> str:
@@ -128,14 +135,12 @@ def _predict(
     plan: Plan, paragraphs: list[Paragraph], index: FeatureIndex, tokens: Tokens, device: "torch.device"
 ) -> "tuple[Predictions, dict[str, np.ndarray], dict[str, Any]]":
     """The answers, those under each control, and the measures that need the model itself."""
-    from grounding.checkpoint import load_weights
     from grounding.consistency import joined_pairs, semantic_consistency
     from grounding.controls import some_wrong_words, wrong_video, wrong_words
     from grounding.predict import condensed, predict
 
     method, corpus = prepare(plan, index, tokens)
-    load_weights(method, weights_path(plan))
-    method.to(device)
+    load_verified_weights(plan, method.to(device), corpus, weights_path(plan))
     corpus = condensed(corpus, method)
     alone = len({p.video for p in paragraphs}) == 1
     donors = paragraphs + plan.paragraphs("train") if alone else paragraphs
@@ -161,6 +166,18 @@ def _predict(
             measures["absent_auc"] = auc(absent, swapped)
         under = {name: predict(method, *given, bar.update).spans for name, given in controls.items()}
     return found, under, measures
+
+
+def _long_sentences(plan: Plan, parts: dict[str, list[Paragraph]], tokens: Tokens) -> dict[str, int]:
+    """How many sentences of each part have words past --max-words."""
+    return {
+        name: sum(
+            unread_words(tokens.vocabulary[tokens.rows[sentence]], plan.model_settings) > 0
+            for paragraph in paragraphs
+            for sentence in paragraph.sentences
+        )
+        for name, paragraphs in parts.items()
+    }
 
 
 def _training_spans(train: list[Paragraph], index: FeatureIndex) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from extractors.atomic import undo_hard_link
 from grounding.bundle import WEIGHTS
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
@@ -12,6 +13,7 @@ from pipeline.places import workplace
 from pipeline.plan import Plan
 from pipeline.references import record_needs
 from pipeline.stages.feature_io import FeatureIndex, read_features
+from pipeline.stages.ownership import NAMES_OWNER, verify_weights
 from pipeline.stages.text import Tokens, read_tokens
 from pipeline.store import TRAINING, Output
 
@@ -34,6 +36,12 @@ def is_trained(folder: Path) -> bool:
 
 def outputs(plan: Plan) -> list[Output]:
     return [plan.model, weights_path(plan)]
+
+
+def has_its_weights(plan: Plan) -> bool:
+    """Whether the model's folder holds the weights that were trained there. Any others are set aside."""
+    undo_hard_link(weights_path(plan))
+    return verify_weights(weights_path(plan), plan.model)
 
 
 def new_method(plan: Plan, feature_dim: int, word_dim: int) -> "Method":
@@ -69,7 +77,9 @@ def _train(plan: Plan, device: "torch.device") -> None:
     trainer = Trainer(method, corpus, train, plan.paragraphs("val"), plan.config(TrainConfig), device)
     record_needs(plan, plan.model)
     checkpoint = folder / CHECKPOINT
-    trainer.fit(checkpoint, folder / "tensorboard", f"Train {plan.method}", index.all_caveats())
+    trainer.fit(
+        checkpoint, folder / "tensorboard", f"Train {plan.method}", index.all_caveats(), plan.model.key
+    )
     summary = {
         "videos": len({p.video for p in train}),
         "labeled_videos": len({p.video for p in trainer.labeled}),
@@ -79,8 +89,9 @@ def _train(plan: Plan, device: "torch.device") -> None:
         "val_miou": trainer.history[trainer.best_epoch - 1].get("val_miou"),
         "device": device.type,
     }
-    save_weights(method, weights_path(plan))
+    save_weights(method, weights_path(plan), plan.model.key)
     with plan.model.write() as file:
+        file.attrs[NAMES_OWNER] = True
         file.attrs.update(summary=json.dumps(summary), caveats=json.dumps(index.all_caveats()))
         file.update({name: [epoch[name] for epoch in trainer.history] for name in trainer.history[0]})
     checkpoint.unlink(missing_ok=True)

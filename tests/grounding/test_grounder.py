@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import warnings
 from dataclasses import replace
 
 import h5py
@@ -12,7 +13,7 @@ import pytest
 import tasks
 from extractors.signature import Signature
 from extractors.tokens import split_sentences
-from grounding import Grounder, InputError
+from grounding import Grounder, InputError, LongSentenceWarning
 from grounding.methods import METHODS
 from pipeline.stages.feature_io import write_features
 from pipeline.store import Artifact
@@ -125,6 +126,17 @@ def test_only_its_own_extractors_features_are_taken(grounder, footage, tmp_path)
         grounder.ground(stored, "red")
 
 
+def test_words_that_are_not_read_give_a_warning(footage):
+    grounder = Grounder.load(footage.runs["CRM"])  # reads 20 tokens
+    video = grounder.encode(footage.videos / "take #6.mp4")
+    with warnings.catch_warnings(action="error", category=LongSentenceWarning):
+        (whole,) = grounder.ground(video, ["red " * 20 + "."])  # only the full stop is lost
+    with pytest.warns(LongSentenceWarning, match="the end of sentence 2 is not read.* first 20 words"):
+        moments = grounder.ground(video, ["blue", "red " * 20 + "green, blue, pink."], unordered=True)
+    assert [moment.unread_words for moment in (whole, *moments)] == [0, 0, 3]
+    assert spans(moments[1:]) == spans([whole])
+
+
 def test_a_damaged_bundle_is_named(footage, tmp_path):
     video, folder = (
         footage.videos / "take #6.mp4",
@@ -172,3 +184,13 @@ def test_a_signature_knows_its_network_at_the_same_width_and_scale():
     signature = Signature.of(video(ours) for _ in range(30))
     assert not any(signature.objection(video(ours)) for _ in range(100))
     assert all("correlates" in signature.objection(video(theirs)) for _ in range(100))
+
+
+def test_a_signature_knows_centred_features_by_the_spread_of_their_channels():
+    rng = np.random.default_rng(0)
+    deviations = 1 / np.arange(1, 65) ** 0.5  # falling, as after PCA
+    rotation = np.linalg.qr(rng.normal(size=(64, 64)))[0]
+    videos = rng.normal(size=(80, 40, 64)) * deviations
+    signature = Signature.of(videos[:30])
+    assert not any(map(signature.objection, videos[30:]))
+    assert all("spread by channel" in signature.objection(video @ rotation) for video in videos[30:])

@@ -78,8 +78,8 @@ def test_resuming_ends_as_an_undisturbed_run(world, name, tmp_path, monkeypatch)
     whole = fit(world, name, tmp_path / "whole", labeled_fraction=0.5)
     save, saved = trainer_module.save_state, []
 
-    def save_and_stop(path, state):
-        save(path, state)
+    def save_and_stop(path, state, owner):
+        save(path, state, owner)
         saved.append(len(state["history"]))
         if saved == [1]:
             raise KeyboardInterrupt

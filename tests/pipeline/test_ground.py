@@ -60,6 +60,14 @@ def test_every_format_holds_the_same_answer_and_keeps_text_as_text(command, foot
 
 
 @pytest.mark.parametrize("name", FORMATS)
+def test_every_format_tells_of_words_that_are_not_read(command, footage, name):
+    asked = ("ground", footage.runs["CRM"], footage.videos / "take #6.mp4", "red")
+    assert "not read" not in command(*asked, "green " * 20, "--format", name).out
+    assert "the end of sentence 2 is not read" in command(*asked, "green " * 21, "--format", name).out
+    assert "first 20 words" in command(*asked, "green " * 21, "--format", name, "--output", "a").err
+
+
+@pytest.mark.parametrize("name", FORMATS)
 def test_every_format_carries_the_caveats(name):
     found = Found("a.mp4", 9, [Moment(0, "x", 1, 1.0, 2.0, None, None)])
     assert "RANDOM WEIGHTS" in FORMATS[name]([found], ["RANDOM WEIGHTS"])

@@ -55,6 +55,8 @@ def test_the_report(page, footage):
     result = read_result(run)
     rows = [row.split("\t") for row in page.locator("table").inner_text().splitlines() if "\t" in row]
     assert [rows[1][0], rows[1][7]] == ["SpanChain", f"{result['miou']:.1f}"] and rows[3][0] == "Blind prior"
+    assert "only 2 videos, so they say little" in page.locator(".caveat").inner_text()
+    assert page.locator("td").first.evaluate("cell => getComputedStyle(cell).fontWeight") == "400"
     assert page.locator("#curves polyline").count() == 3
     scores = [float(text.rpartition(" ")[2]) for text in page.locator("h3").all_inner_texts()]
     assert scores == sorted(scores) and np.mean(scores) == pytest.approx(result["miou"], abs=0.1)

@@ -1,0 +1,95 @@
+"""Tells a model's weights from those of another model that were put in their place.
+
+The seal of the weights names their model. Older weights name none, so they are judged by what the store
+remembers: when they were written, and what they answered.
+"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from extractors.errors import Damaged
+from extractors.seals import checksum_of, owner_of
+from grounding.bundle import WEIGHTS
+from pipeline.plan import Plan
+from pipeline.references import NEEDS
+from pipeline.store import Artifact, set_aside, sound
+
+if TYPE_CHECKING:
+    from grounding.corpus import Corpus
+    from grounding.methods.base import Method
+
+NAMES_OWNER = "weights_name_owner"  # set in training.h5 if the weights were written with their owner
+# How far rounding may move the same weights' validation mIoU, in points. A GPU's is the coarser.
+CPU_TOLERANCE, GPU_TOLERANCE = 0.02, 0.25
+SAME_SECONDS, SAME_SHARE = 0.01, 0.9  # the same weights repeat this share of their answers this closely
+
+
+def verify_weights(path: Path, model: Artifact) -> bool:
+    """Whether `path` holds undamaged weights of this model. Other weights are set aside."""
+    if sound(path) and _are_of_another_model(path, model):
+        set_aside(path)
+    return path.exists()
+
+
+def _are_of_another_model(path: Path, model: Artifact) -> bool:
+    if owner := owner_of(path):
+        return owner != model.key
+    if not model.sound():
+        return False
+    with model.read() as file:
+        if NAMES_OWNER in file.attrs:
+            return True
+    # Neither sign is enough alone: copying a store changes its times, and two trainings may end alike.
+    return not _written_during_training(path, model) and _another_model_has(path, model)
+
+
+def _written_during_training(path: Path, model: Artifact) -> bool:
+    needs = model.path.with_name(NEEDS)
+    start = needs.stat().st_mtime_ns if needs.exists() else 0
+    return start <= path.stat().st_mtime_ns <= model.path.stat().st_mtime_ns
+
+
+def _another_model_has(path: Path, model: Artifact) -> bool:
+    folder, size, checksum = model.path.parent, path.stat().st_size, checksum_of(path)
+    return any(
+        other.parent != folder and other.stat().st_size == size and checksum_of(other) == checksum
+        for other in folder.parent.glob(f"*/{WEIGHTS}")
+    )
+
+
+def load_verified_weights(plan: Plan, method: "Method", corpus: "Corpus", path: Path) -> None:
+    """Load a model's weights. Those that name no owner must answer as they did, or they count as damaged."""
+    from grounding.checkpoint import OtherWeights, load_weights
+
+    try:
+        load_weights(method, path)
+    except OtherWeights as error:
+        raise Damaged(path) from error
+    owner = owner_of(path)
+    if not (owner == plan.model.key if owner else _answers_as_before(plan, method, corpus)):
+        raise Damaged(path)
+
+
+def _answers_as_before(plan: Plan, method: "Method", corpus: "Corpus") -> bool:
+    """Compare with the validation score, or else with an earlier evaluation. True if there is neither."""
+    from grounding.predict import condensed, predict
+    from grounding.trainer import best_ious
+
+    corpus = condensed(corpus, method)
+    with plan.model.read() as file:
+        summary = json.loads(file.attrs["summary"])
+    if summary["val_miou"] is not None:
+        val = [p for p in plan.paragraphs("val") if p.labeled]
+        miou = 100 * float(np.nanmean(best_ious(predict(method, corpus, val), val, corpus)))
+        on_cpu = summary["device"] == next(method.parameters()).device.type == "cpu"
+        return abs(miou - summary["val_miou"]) <= (CPU_TOLERANCE if on_cpu else GPU_TOLERANCE)
+    if not plan.evaluation.sound():
+        return True
+    with plan.evaluation.read() as file:
+        before = file["predictions"][:, 0]
+    before = before[~np.isnan(before[:, 0])]  # skipped videos have no answers
+    now = predict(method, corpus, plan.paragraphs(plan.evaluation.recipe["split"])).spans[:, 0]
+    return bool((np.abs(now - before).max(1) <= SAME_SECONDS).mean() >= SAME_SHARE)
