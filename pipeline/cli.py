@@ -1,10 +1,8 @@
 """The `paraground` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import argparse
-import configparser
 import io
 import json
-import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import Field, asdict, fields
@@ -12,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from extractors import config as extraction
-from extractors.errors import InputError, blaming
+from extractors.errors import InputError
 from extractors.settings import Config, described, flag
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from grounding.metrics import ScoreConfig
 from pipeline.config import (
-    SECTION,
     CheckConfig,
     CleanConfig,
     DataConfig,
@@ -98,15 +95,10 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _settings(arguments: argparse.Namespace) -> dict[str, object]:
-    """Over those that `luigi.cfg` gives to every task, so that a command sees what a run would."""
-    path, parser = os.environ.get("LUIGI_CONFIG_PATH", "luigi.cfg"), configparser.ConfigParser()
-    with blaming(path, "cannot be read", configparser.Error, UnicodeError):
-        parser.read(path, "utf-8-sig")
-        shared = dict(parser[SECTION]) if SECTION in parser else {}
-    return {name.replace("-", "_"): os.path.expandvars(v) for name, v in shared.items() if v} | vars(
-        arguments
-    )
+def _store(arguments: argparse.Namespace) -> Path:
+    from pipeline.config_file import choose_store
+
+    return Path(choose_store(getattr(arguments, "store", ""))).expanduser()
 
 
 def _ground(arguments: argparse.Namespace) -> None:
@@ -125,8 +117,15 @@ def _serve(arguments: argparse.Namespace) -> None:
 
 def _check(arguments: argparse.Namespace) -> int:
     from pipeline.check import check_dataset
+    from pipeline.config_file import config_paths, luigi_can_read, settings_of
 
-    found = check_dataset(_settings(arguments))
+    method = CheckConfig.pick(vars(arguments)).method
+    found = check_dataset(settings_of(f"Evaluate{method}") | vars(arguments))
+    found.problems += [
+        f"{path}: the luigi command cannot read this encoding. Save it as UTF-8, without a byte order mark"
+        for path in config_paths()
+        if not luigi_can_read(path)
+    ]
     print(json.dumps(asdict(found), indent=2) if arguments.json else found.text())
     return int(bool(found.problems))
 
@@ -142,8 +141,8 @@ def _score(arguments: argparse.Namespace) -> None:
 def _runs(arguments: argparse.Namespace) -> None:
     from pipeline.runs import compare_runs, find_runs, list_runs
 
-    store = Path(DataConfig.pick(_settings(arguments)).store)
-    runs = find_runs(store.expanduser(), arguments.dataset, arguments.names)
+    store = _store(arguments)
+    runs = find_runs(store, arguments.dataset, arguments.names)
     if arguments.json:
         print(json.dumps([{"run": run.folder.name, **run.result} for run in runs], indent=2))
     elif runs:
@@ -155,7 +154,7 @@ def _runs(arguments: argparse.Namespace) -> None:
 def _gc(arguments: argparse.Namespace) -> None:
     from pipeline.cleaning import clean
 
-    store = Path(DataConfig.pick(_settings(arguments)).store).expanduser()
+    store = _store(arguments)
     print(clean(store, CleanConfig.pick(vars(arguments)).remove))
 
 

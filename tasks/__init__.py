@@ -2,9 +2,14 @@
 
 import sys
 
+from tasks import first_import  # noqa: F401
+
+# isort: split
 from extractors.errors import InputError
 from extractors.lifetime import stop_on_signals
 from tasks import command_line, defaults
+from tasks.base import apply_config_files
+from tasks.configuration import configuration
 from tasks.data import (
     DecodeVideos,
     ExtractFeatures,
@@ -30,7 +35,13 @@ __all__ = [
 ]
 __all__ += METHOD_TASKS
 globals().update(METHOD_TASKS)
-defaults.apply(sys.argv[1:])
+defaults.hide_tracebacks_of_input_errors()
+configuration.read()
+try:
+    apply_config_files()
+except InputError as error:  # a program gets it when it makes its first task
+    if command_line.is_ours(sys.argv):
+        raise SystemExit(f"ERROR: {error}") from None
 if command_line.is_ours(sys.argv):
     command_line.check(sys.argv, __all__)
     stop_on_signals("Stopped. The same command carries on from here.")

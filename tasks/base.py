@@ -11,12 +11,13 @@ from extractors.errors import Damaged, InputError, plain_os_errors
 from extractors.progress import tell
 from extractors.settings import Config
 from pipeline import locks, slurm
-from pipeline.config import SECTION, PlaceConfig
+from pipeline.config import PlaceConfig
 from pipeline.plan import Plan
 from pipeline.repair import set_aside_damage
 from pipeline.stages.features import check_backbone
 from pipeline.store import Artifact, Output, Shelf, Store, path_of, places_of, sound
-from tasks.parameters import Setting, check_config, parameter, shared_value
+from tasks.configuration import configuration
+from tasks.parameters import Setting, parameter, shared_value
 from tasks.workers import Wait, end_with_parent
 
 
@@ -70,7 +71,7 @@ class Job(luigi.Task, Generic[P]):
     @classmethod
     def get_param_values(cls, params: Any, args: Any, kwargs: Any) -> list[tuple[str, Any]]:
         """A setting that is not given comes from an upstream task's section, then from the shared one."""
-        check_config(_sections(len(cls.registered)))
+        apply_config_files()
         values, ancestors = dict(super().get_param_values(params, args, kwargs)), cls.ancestors()
         for name, param in params:
             if isinstance(param, Setting) and values[name] is None and cls.inherits(name):
@@ -206,8 +207,12 @@ def _announce(task: Job[Any]) -> None:
     task.announce(plan or task.plan())
 
 
+def apply_config_files() -> None:
+    """Give Luigi the values of `luigi.cfg`, or raise what is wrong with them."""
+    configuration.apply(_sections(len(Job.registered)))
+
+
 @cache
 def _sections(tasks: int) -> dict[str, set[str]]:
-    """The keys that each section of `luigi.cfg` may have, as long as there are this many `tasks`."""
-    sections = {task.__name__: set(task.get_param_names(True)) for task in Job.registered}
-    return sections | {SECTION: set().union(*sections.values())}
+    """The keys that each task's section of `luigi.cfg` may have, while there are this many `tasks`."""
+    return {task.__name__: set(task.get_param_names(True)) for task in Job.registered}

@@ -28,21 +28,30 @@ _DEFAULTS = {
 _SCHEDULER = ("scheduler_url", "scheduler_host", "scheduler_port")
 
 
-def apply(argv: Sequence[str]) -> None:
+def apply(argv: Sequence[str]) -> list[tuple[str, str]]:
+    """Set our defaults in Luigi's configuration. Returns the section and the key of each that was set."""
     config = get_config()
 
     def is_set(section: str, *names: str) -> bool:
-        return any(config.get(section, name, None) is not None for name in names)
+        return any(config.has_option(section, name) for name in names)
 
-    for section, options in _DEFAULTS.items():
-        for name, value in options.items():
-            if not is_set(section, name):
-                config.set(section, name, value)
+    values = {
+        (section, name): value
+        for section, options in _DEFAULTS.items()
+        for name, value in options.items()
+        if not is_set(section, name)
+    }
     # Luigi lets local_scheduler override a scheduler that the user has named, without a word.
     if _names_scheduler(argv):
-        config.set("core", "local_scheduler", "false")
+        values["core", "local_scheduler"] = "false"
     elif not is_set("core", "local_scheduler", *_SCHEDULER, *(f"default_{name}" for name in _SCHEDULER)):
-        config.set("core", "local_scheduler", "true")
+        values["core", "local_scheduler"] = "true"
+    for (section, name), value in values.items():
+        config.set(section, name, value)
+    return list(values)
+
+
+def hide_tracebacks_of_input_errors() -> None:
     logging.getLogger("luigi-interface").addFilter(_plain_errors)
 
 

@@ -9,6 +9,7 @@ import luigi
 from extractors.errors import InputError, unknown
 from pipeline.locks import new_command
 from tasks.base import Job
+from tasks.configuration import configuration
 
 
 def run(task: str, **settings: object) -> dict[str, Any]:
@@ -25,6 +26,7 @@ def run(task: str, **settings: object) -> dict[str, Any]:
     names = known[task].get_param_names(True)
     for name in settings.keys() - set(names):
         raise unknown(f"{task} has no setting", name, sorted(names))
+    configuration.read()
     root, failures = known[task](**settings), list[BaseException]()
 
     def hold_back(record: logging.LogRecord) -> bool:
