@@ -1,17 +1,26 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+EXTRAS := decord,pytorchvideo,serve,slurm,test,lint
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint constraints
 install: $(VENV)/.installed
 
-$(VENV)/.installed: setup.py
+$(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -e '.[decord,pytorchvideo,serve,slurm,test,lint]'
+
+$(VENV)/.installed-without-extras: setup.py constraints.txt | $(BIN)/pip
+	@echo "Installing into $(VENV). With PyTorch, this takes a few minutes the first time."
+	$(INSTALL) -e .
 	touch $@
 
-demo: install
-	$(BIN)/luigi --module tasks EvaluateSpanChain --dataset demo
+$(VENV)/.installed: setup.py constraints.txt | $(BIN)/pip
+	$(INSTALL) -e '.[$(EXTRAS)]'
+	touch $@ $(VENV)/.installed-without-extras
+
+demo: $(VENV)/.installed-without-extras
+	$(BIN)/luigi --module tasks Compare --methods SVPTR,SpanChain --dataset demo
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
@@ -21,3 +30,8 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes the newest versions that setup.py allows. It installs nothing: `make test` then tries them.
+constraints: | $(BIN)/pip
+	$(BIN)/pip install --quiet --dry-run --ignore-installed --report $(VENV)/report.json -e '.[$(EXTRAS)]'
+	$(BIN)/python .ci/write_constraints.py $(VENV)/report.json constraints.txt

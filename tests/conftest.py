@@ -9,6 +9,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+from tests.required import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -16,10 +18,12 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def reference():
     """Published annotations, predictions and reference outputs, which may not be redistributed."""
-    folder = Path(os.environ.get("PARAGROUND_REFERENCE", Path(__file__).parents[2] / "shared"))
-    if not (folder / "data").is_dir():
-        pytest.skip("needs the reference data: set PARAGROUND_REFERENCE")
-    return folder
+    named = os.environ.get("PARAGROUND_REFERENCE")
+    places = [Path(named)] if named else [parent / "shared" for parent in Path(__file__).parents[2:]]
+    for folder in places:
+        if (folder / "data/annotations").is_dir():
+            return folder
+    pytest.skip(f"needs the reference data, which is not in {places[0]}: set PARAGROUND_REFERENCE")
 
 
 @pytest.fixture(scope="session")
