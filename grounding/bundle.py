@@ -64,7 +64,8 @@ class Manifest:
     def check_recipe(self, recipe: dict[str, Any], where: object) -> None:
         """Of features that say how they were made. Versions and precision only change the last digits."""
         own = self.features
-        if own["stage"] == recipe["stage"] == "imported":  # their rate may differ; `check_rows` judges them
+        both_imported = own["stage"] == recipe["stage"] == "imported"
+        if both_imported and not (own["feature_rate"] and recipe["feature_rate"]):  # 0 states no rate
             return
         names = ("stage",) if own["stage"] != recipe["stage"] else own.keys() | recipe.keys()
         ignored = ("video", "timelines", "precision", "version")

@@ -49,6 +49,21 @@ def has_the_models_weights(plan: Plan) -> bool:
     return bundled.exists()
 
 
+def has_the_right_backbone(plan: Plan) -> bool:
+    """False if the bundle holds another backbone's checkpoint, which is then set aside."""
+    if plan.sources.kind == "features" or plan.weights in NAMED_WEIGHTS:
+        return True
+    for bundled in folder_of(plan).glob("backbone.*"):
+        stored = plan.store.root / "backbones" / f"{plan.weights}{bundled.suffix}"
+        # A copy has its original's time stamp, which spares every rerun the hashing of a large file.
+        untouched = stored.exists() and stored.stat().st_mtime_ns == bundled.stat().st_mtime_ns
+        if not untouched and sha256(bundled) != plan.weights:
+            set_aside(bundled)
+            bundled.with_name(MANIFEST).unlink(missing_ok=True)  # so that the bundle is written again
+            return False
+    return True
+
+
 def write_bundle(plan: Plan, caveats: list[str]) -> None:
     folder, signature, backbone = folder_of(plan), None, None
     files = {WEIGHTS: weights_path(plan), VECTORS: plan.vectors.path, PCA_FILE: plan.pca.path}

@@ -52,7 +52,7 @@ def unchanged(plan: Plan) -> bool:
     damaged = damaged_files(plan.evaluation.path.parent)
     for path in damaged:
         set_aside(path)
-    return bundle.has_the_models_weights(plan) and not damaged
+    return all((bundle.has_the_models_weights(plan), bundle.has_the_right_backbone(plan), not damaged))
 
 
 def evaluate_model(plan: Plan) -> None:

@@ -11,10 +11,11 @@ from safetensors.torch import load_file
 import tasks
 from grounding import Grounder, InputError
 from grounding.checkpoint import _save
+from pipeline.cli import main
 from pipeline.plan import Plan
 from pipeline.predictions import read_predictions
-from tests.helpers import write_feature_folder
-from tests.tasks.commands import tiny
+from tests.helpers import write_feature_folder, write_footage
+from tests.tasks.commands import FOOTAGE, tiny
 from tests.tasks.running import metrics, run
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -108,6 +109,26 @@ def test_projected_features_are_taken_only_under_the_models_pca():
     assert grounder.ground(first.projected["test0"].path, "red") == expected
     with pytest.raises(InputError, match="another PCA than the model's"):
         grounder.ground(second.projected["test0"].path, "red")
+
+
+def test_imported_features_of_another_rate_are_refused():
+    grounder = Grounder.load(bundle(first := evaluate(feature_rate=1)))
+    assert grounder.ground(first.features["test0"].path, "red")[0].end <= 12
+    other = run("ImportFeatures", dataset="set", feature_rate=1.01)
+    with pytest.raises(InputError, match=r"feature_rate is 1\.01, not 1\.0"):
+        grounder.ground(other.features["test0"].path, "red")
+
+
+def test_a_bundles_backbone_is_kept_in_the_store_and_copied_again(footage):
+    write_footage(Path("set"))
+    settings = FOOTAGE | {"weights": shutil.copy(footage.root / "moved.pth", "own.pth")}
+    backbone = bundle(evaluate(**settings)) / "backbone.pth"
+    before = backbone.read_bytes()
+    assert main(["gc", "--remove", "unused"]) == 0
+    Path("own.pth").unlink()
+    backbone.write_text("another network")
+    evaluate(**settings)
+    assert backbone.read_bytes() == before and set_aside() == ["backbone"]
 
 
 class TestAStoreWithHardLinks:
