@@ -26,9 +26,18 @@ def check_whole(path: Path) -> None:
         elif head.startswith(_MATROSKA):
             declared = _matroska_end(file)
         else:
-            declared = _mp4_end(file)
+            declared, fragmented = _mp4_end(file)
+            if fragmented:  # it plays up to the cut
+                return
     if declared > size:
         raise InputError(f"{path}: the file is truncated ({size:,} bytes, of at least {declared:,})")
+
+
+def is_unfinished(path: Path) -> bool:
+    """Whether this is a fragmented MP4 that ends inside a fragment, as when its recorder crashed."""
+    with path.open("rb") as file:
+        declared, fragmented = _mp4_end(file)
+    return fragmented and declared > path.stat().st_size
 
 
 def _riff_end(file: BinaryIO) -> int:
@@ -39,16 +48,17 @@ def _riff_end(file: BinaryIO) -> int:
     return end
 
 
-def _mp4_end(file: BinaryIO) -> int:
-    end = 0
+def _mp4_end(file: BinaryIO) -> tuple[int, bool]:
+    """Where the boxes say that the file ends, and whether it is written in fragments."""
+    end, fragmented = 0, False
     while (head := file.read(16))[4:8] in _BOXES:
-        size = int.from_bytes(head[:4])
+        size, fragmented = int.from_bytes(head[:4]), fragmented or head[4:8] == b"moof"
         size = int.from_bytes(head[8:]) if size == 1 else size
         if size < 8:  # 0 means "to the end of the file"
             break
         end += size
         file.seek(min(end, 1 << 40))
-    return end
+    return end, fragmented
 
 
 def _matroska_end(file: BinaryIO) -> int:

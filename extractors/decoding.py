@@ -1,7 +1,7 @@
 """Reading videos with PyAV: the timeline from the packets, the frames as a stream."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import av
@@ -9,74 +9,111 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
-from extractors.containers import check_whole
-from extractors.errors import InputError, blaming
+from extractors.clock import BROADCAST_FORMATS, Clock, ClockReader, counts_frames, has_stray_stamp
+from extractors.colour import has_unknown_matrix, needs_mapping, replace_unknown_matrix, to_rgb
+from extractors.containers import is_unfinished
+from extractors.errors import InputError
 from extractors.geometry import Geometry
-from extractors.isolation import pulse
+from extractors.isolation import is_machine_fault, pulse, require_memory
 from extractors.limits import check_length, check_picture
-from extractors.timeline import Timeline
+from extractors.pictures import Picture, PixelShape, deinterlaced, orientation
+from extractors.progress import tell
+from extractors.timeline import USUAL_RATE, Timeline
+from extractors.tracks import open_video, picture_tracks, sound_tracks
 
 # A last packet may hold no picture of its own (a second field, a placeholder), so one or two may be absent.
 _SPARE_FRAMES = 2
+_MOST_LOST = 0.5  # share of the frames that may be damaged where the file shows that packets were lost
+_MOST_DAMAGED = 0.05  # the same where nothing explains the damage
+_DECODER_BYTES_PER_PIXEL = 32  # room for a few more pictures
 
 
-@contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    with blaming(path, "cannot be read as a video", av.FFmpegError, OSError):
-        check_whole(path)
-        # Local files only: a playlist saved under a video's name must not reach the network.
-        options = {"protocol_whitelist": "file"}
-        with av.open(str(path.absolute()), options=options) as container:
-            cover = av.stream.Disposition.attached_pic
-            streams = [stream for stream in container.streams.video if not stream.disposition & cover]
-            if not streams:
-                raise InputError(f"{path}: the file has no video stream")
-            codec = streams[0].codec_context
-            if codec is None:
-                raise InputError(f"{path}: FFmpeg has no decoder for this video's codec")
-            if codec.width and codec.height:
-                check_picture(path, codec.width, codec.height)
-            check_length(path, (container.duration or 0) / av.time_base, streams[0].frames)
-            codec.thread_type = "SLICE"  # frame threads swallow decoding errors
-            yield container, streams[0]
+@dataclass(frozen=True)
+class Survey:
+    """What the packets' headers and the first picture say about a video."""
+
+    clock: Clock
+    first: av.VideoFrame
+    container: str
+    stretched: bool  # its pixels are not square
+    other_track: bool  # its main picture is not its first
+    unfinished: bool  # its recorder stopped in the middle of writing
+    suspect: bool  # some packet may be damaged
+    lost_at_start: int  # frames that cannot be decoded
+    repeats: bool  # empty packets stand for repeated frames
 
 
-def _counts_frames(container: InputContainer, stream: av.VideoStream) -> bool:
-    """AVI stores no display times, and FFmpeg cannot work them out for codecs that reorder freely."""
-    return container.format.name == "avi" and stream.codec_context.name in ("h264", "hevc")
+def survey(path: Path) -> Survey:
+    first, suspect, repeats, count = None, False, False, 0
+    with open_video(path) as (container, stream):
+        sounds, unfinished = sound_tracks(container, stream), is_unfinished(path)
+        reader, decoder, shape = ClockReader(container, stream, sounds), _Decoder(stream), PixelShape(stream)
+        for packet in _packets(container, [stream, *sounds], unfinished):
+            if packet.stream_index != stream.index:
+                reader.add(packet)
+                continue
+            check_length(path, 0, count := count + 1)  # headers may say nothing, or less than is true
+            suspect, repeats = suspect or packet.is_corrupt, repeats or not packet.size
+            if first is None:
+                first = next(iter(decoder.decode(packet)), None)
+            if not reader.add(packet):
+                raise InputError(f"{path}: the frames have no times; put the stream in an MP4 or MKV file")
+        first = first or next(iter(decoder.decode(None)), None)
+        if first is None or not reader.has_frames:
+            raise InputError(f"{path}: the video has no frame that can be decoded")
+        lost_at_start = 0 if container.format.name in BROADCAST_FORMATS else decoder.damaged
+        if lost_at_start > max(_MOST_DAMAGED * count, 1):
+            raise InputError(f"{path}: the video is damaged at frame 0")
+        return Survey(
+            reader.finish(first.pts),
+            first,
+            container.format.name,
+            stretched=shape.current() != 1,
+            other_track=stream.index != picture_tracks(container)[0].index,
+            unfinished=unfinished,
+            suspect=suspect,
+            lost_at_start=lost_at_start,
+            repeats=repeats,
+        )
 
 
 def probe(path: Path) -> Timeline:
-    """The timeline, from every packet's header and the first picture alone."""
-    first, lengths = None, dict[int, int | None]()  # by time stamp
-    with open_video(path) as (container, stream):
-        counted = _counts_frames(container, stream)
-        for count, packet in enumerate(container.demux(stream)):
-            pulse()
-            check_length(path, 0, count)  # headers may say nothing, or less than is true
-            if packet.is_corrupt:
-                raise InputError(f"{path}: the video is truncated or damaged at frame {len(lengths)}")
-            if first is None:
-                first = next(iter(stream.decode(packet)), None)
-            if packet.size and not packet.is_discard:  # an edit list hides some packets
-                stamp = packet.dts if counted or packet.pts is None else packet.pts
-                if stamp is None:
-                    raise InputError(
-                        f"{path}: the frames have no times; put the stream in an MP4 or MKV file"
-                    )
-                lengths[stamp] = packet.duration
-        if first is None or not lengths:
-            raise InputError(f"{path}: the video has no frame that can be decoded")
-        tick, rate = float(stream.time_base or 0), float(stream.guessed_rate or 25)
-        kind = container.format.name
-    ticks = np.sort(list(lengths))
-    if not counted and first.pts is not None:
-        ticks = ticks[ticks >= min(first.pts, ticks[-1])]  # before the first keyframe nothing can be shown
-    times = (ticks - ticks[0]) * tick
-    duration = float(times[-1] + ((lengths[ticks[-1]] or 0) * tick or 1 / rate))
+    """The video's timeline. Only the first picture is decoded, unless a packet is marked as damaged."""
+    return timeline_of(path, survey(path))
+
+
+def timeline_of(path: Path, found: Survey) -> Timeline:
+    clock, first, notes = found.clock, found.first, []
     check_picture(path, first.width, first.height)
-    check_length(path, duration)
-    return Timeline(times, duration, first.width, first.height, first.rotation % 360, kind)
+    check_length(path, clock.duration)
+    rotation, mirrored = orientation(first)
+    corrects_pictures = any(
+        (mirrored, found.stretched, found.other_track, first.interlaced_frame, needs_mapping(first))
+    )
+    timeline = Timeline(
+        clock.times,
+        clock.duration,
+        first.width,
+        first.height,
+        rotation,
+        found.container,
+        mirrored=mirrored,
+        corrects_pictures=corrects_pictures,
+        restarts=clock.restarts,
+    )
+    damaged = max(found.lost_at_start, _count_damaged(path, timeline) if found.suspect else 0)
+    if damaged:
+        notes.append(_damage_note(damaged))
+    if found.unfinished:
+        notes.append(f"the recording is cut short; the {clock.duration:,.1f} s that play are used")
+    if timeline.is_fast:
+        rate = 1 / timeline.frame_seconds
+        notes.append(f"it has about {rate:,.0f} frames a second; {USUAL_RATE} are used unless --fps is given")
+    if has_unknown_matrix(first):
+        notes.append("it names a colour matrix that FFmpeg cannot apply, so its colours may be off")
+    holds = clock.holds_ends or len(timeline.with_holds_filled()[0]) > len(clock.times)
+    needs_correction = any((notes, corrects_pictures, holds, clock.restarts, found.repeats, found.suspect))
+    return replace(timeline, notes=tuple(notes), needs_correction=needs_correction, damaged_frames=damaged)
 
 
 def read_frames(
@@ -86,35 +123,136 @@ def read_frames(
     scaler, turns = VideoReformatter(), round(timeline.rotation / 90) % 4
     kernel = "BILINEAR" if geometry.interpolation == "bilinear" else "BICUBIC"
     copies = np.bincount(wanted, minlength=len(timeline.times))
-    for number, frame in enumerate(on_timeline(path, timeline)):
+    for number, frame, pixel_aspect in on_timeline(path, timeline):
         if not copies[number]:
             continue
+        shown_width = max(round(frame.width * float(pixel_aspect)), 1)
         if turns % 2:
-            height, width = geometry.resized(frame.height, frame.width)
+            height, width = geometry.resized(frame.height, shown_width)
         else:
-            width, height = geometry.resized(frame.width, frame.height)
-        small = scaler.reformat(frame, width, height, "rgb24", interpolation=kernel, threads=1).to_ndarray()
-        yield from [geometry.cropped(np.rot90(small, turns))] * copies[number]
+            width, height = geometry.resized(shown_width, frame.height)
+        small = to_rgb(scaler, frame, width, height, kernel)
+        upright = np.rot90(small[:, ::-1] if timeline.mirrored else small, turns)
+        yield from [geometry.cropped(upright)] * copies[number]
 
 
-def on_timeline(path: Path, timeline: Timeline) -> Iterator[av.VideoFrame]:
+def on_timeline(path: Path, timeline: Timeline) -> Generator[Picture, None, None]:
     """One picture for each time. Where a packet gives none, the one before stays on screen."""
-    times, done, previous, origin = timeline.times, 0, None, None
-    borders = (times[1:] + times[:-1]) / 2
+    total, done, previous = len(timeline.times), 0, None
     with open_video(path) as (container, stream):
-        counted = _counts_frames(container, stream)
-        for frame in container.decode(stream):
-            pulse()
-            check_picture(path, frame.width, frame.height)  # it may change on the way
-            if frame.is_corrupt:
+        decoder = _Decoder(stream)
+        for picture in deinterlaced(_pictures(path, timeline, container, decoder)):
+            if decoder.damaged > max(timeline.damaged_frames, _MOST_DAMAGED * total, 1):
                 raise InputError(f"{path}: the video is damaged at frame {done}")
-            number = done
-            if not counted and frame.pts is not None:
-                origin = frame.time if origin is None else origin
-                number = int(np.searchsorted(borders, frame.time - origin))
-            if done <= number < len(times):
-                yield from [previous or frame] * (number - done) + [frame]
-                done, previous = number + 1, frame
-    if previous is None or len(times) - done > _SPARE_FRAMES:
-        raise InputError(f"{path}: the video is truncated or damaged: {done} of {len(times)} frames decode")
-    yield from [previous] * (len(times) - done)
+            for number in range(done, picture.number):
+                yield (previous or picture)._replace(number=number)
+            yield picture
+            done, previous = picture.number + 1, picture
+    if previous is None or total - done > _SPARE_FRAMES + timeline.damaged_frames + decoder.repeats:
+        raise InputError(f"{path}: the video is truncated or damaged: {done} of {total} frames decode")
+    if decoder.damaged and not timeline.damaged_frames:
+        tell(f"{path}: {_damage_note(decoder.damaged)}.")
+    for number in range(done, total):
+        yield previous._replace(number=number)
+
+
+class _Decoder:
+    """Decodes a stream's packets, and goes on after a damaged one as a player does."""
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        self.stream = stream
+        self.damaged = 0  # frames, so far
+        self.repeats = 0  # empty packets since the last full one
+
+    def decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
+        """The frames that are ready after this packet, or after the last if it is None."""
+        if packet is not None:
+            self.repeats = 0 if packet.size else self.repeats + 1
+            if not packet.size:  # FFmpeg would take it for the end
+                return []
+        try:
+            frames = self.stream.decode(packet)
+            damaged = sum(frame.is_corrupt for frame in frames)
+        except av.FFmpegError as error:
+            if is_machine_fault(error):
+                raise
+            frames, damaged = [], 1
+        if damaged:  # some decoders blame the data when they cannot get memory
+            codec = self.stream.codec_context
+            require_memory(codec.width * codec.height * _DECODER_BYTES_PER_PIXEL)
+            self.damaged += damaged
+        return frames
+
+
+def _packets(
+    container: InputContainer, streams: list[av.stream.Stream], unfinished: bool
+) -> Iterator[av.Packet]:
+    """The streams' packets. An unfinished file ends before the packet that was being written."""
+    try:
+        for packet in container.demux(tuple(streams)):
+            pulse()
+            if unfinished and packet.is_corrupt:
+                return
+            if packet.size or packet.dts is not None or packet.pts is not None:  # not PyAV's end marker
+                yield packet
+    except (av.InvalidDataError, av.EOFError):
+        if not unfinished:
+            raise
+
+
+def _frames(
+    path: Path, timeline: Timeline, container: InputContainer, decoder: _Decoder
+) -> Iterator[av.VideoFrame]:
+    """The decoded frames. After a restart of the clock, their stamps go on from those before."""
+    stream, offset = decoder.stream, 0
+    shifts = survey(path).clock.shifts[stream.index] if timeline.restarts else {}
+    for number, packet in enumerate(_packets(container, [stream], is_unfinished(path))):
+        if number in shifts:
+            offset = round((shifts[number] or 0) / float(stream.time_base))
+        if timeline.restarts and timeline.container == "mpeg" and has_stray_stamp(packet):
+            packet.pts = None
+        if offset and packet.pts is not None:
+            packet.pts += offset
+        yield from decoder.decode(packet)
+    yield from decoder.decode(None)
+
+
+def _pictures(
+    path: Path, timeline: Timeline, container: InputContainer, decoder: _Decoder
+) -> Iterator[Picture]:
+    """The frames that have a place on the timeline, with rising numbers."""
+    times, done, origin = timeline.times, 0, None
+    borders = (times[1:] + times[:-1]) / 2
+    counted, shape = counts_frames(container, decoder.stream), PixelShape(decoder.stream)
+    tick = float(decoder.stream.time_base or 0)
+    for frame in _frames(path, timeline, container, decoder):
+        check_picture(path, frame.width, frame.height)  # it may change on the way
+        if not done:
+            decoder.damaged = int(frame.is_corrupt)  # a recording may start before its first keyframe
+        number = done
+        if not counted and frame.pts is not None:
+            origin = frame.pts * tick - times[0] if origin is None else origin
+            number = int(np.searchsorted(borders, frame.pts * tick - origin))
+        if done <= number < len(times):
+            replace_unknown_matrix(frame)
+            yield Picture(number, frame, shape.current())
+            done = number + 1
+
+
+def _count_damaged(path: Path, timeline: Timeline) -> int:
+    """Decode the whole video, since joined segments are marked as damaged although they are whole."""
+    total = len(timeline.times)
+    with open_video(path) as (container, stream):
+        decoder = _Decoder(stream)
+        shown = sum(1 for _ in _pictures(path, timeline, container, decoder))
+    damaged = max(decoder.damaged, total - shown)
+    if damaged > max(_MOST_LOST * total, 1) and decoder.damaged:
+        raise InputError(
+            f"{path}: the video is truncated or damaged: {damaged:,} of {total:,} frames are bad"
+        )
+    return damaged
+
+
+def _damage_note(frames: int) -> str:
+    counted = "1 frame is" if frames == 1 else f"{frames:,} frames are"
+    return f"{counted} damaged; what a player shows there is used"

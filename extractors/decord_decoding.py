@@ -40,9 +40,13 @@ def read_frames(
 def _check_agreement(path: Path, timeline: Timeline, times: np.ndarray) -> None:
     if timeline.container in ("mpegts", "mpeg"):  # count and times look right, but the pictures are not
         problem = "it skips the first frames of MPEG transport and program streams"
+    elif timeline.corrects_pictures:
+        problem = "it ignores this file's mirror, pixel shape, HDR, interlacing or default track"
     elif len(times) != len(timeline.times):
         problem = f"it counts {len(times)} frames, not {len(timeline.times)}"
-    elif (error := np.abs(times - times[0] - timeline.times).max()) > timeline.duration / len(times) / 4:
+    elif (
+        error := np.abs(times - times[0] + timeline.times[0] - timeline.times).max()
+    ) > timeline.frame_seconds / 4:
         problem = f"its frame times are off by up to {error:.3g} s"
     else:
         return

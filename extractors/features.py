@@ -7,6 +7,7 @@ import numpy as np
 
 from extractors.errors import InputError
 from extractors.limits import check_length
+from extractors.timeline import without_float_error
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class ClipFeatures:
     def __post_init__(self) -> None:
         if self.values.ndim != 2 or self.times.shape != (len(self.values), 2) or not self.duration > 0:
             raise ValueError(f"values {self.values.shape}, times {self.times.shape}, {self.duration} s")
+        object.__setattr__(self, "duration", without_float_error(self.duration))
 
     @classmethod
     def evenly(cls, values: np.ndarray, duration: float, rate: float = 0) -> Self:

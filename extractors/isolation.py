@@ -4,6 +4,8 @@ multiprocessing would not do: a fork inherits torch's threads, and a spawn runs 
 """
 
 import atexit
+import errno
+import mmap
 import os
 import pickle
 import signal
@@ -13,7 +15,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from pkgutil import resolve_name
@@ -26,6 +28,8 @@ _TICK = 0.1  # seconds
 _START_SECONDS = 600  # imports from a network disk can be slow, and are not the video's fault
 _CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL")
 _STOPS = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
+_MACHINE_ERRORS = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOSPC, errno.ESTALE)
+_SPARE_BYTES = 32 << 20
 
 _idle: list["_Process"] = []
 _answers: IO[bytes] | None = None  # within a decoding process
@@ -39,7 +43,10 @@ def isolated(
 
     It is given up if it shows no sign of life for `patience` seconds.
     """
-    process, finished = _take(), False
+    try:
+        process, finished = _take(), False
+    except OSError as error:
+        raise Mishap(f"{path}: its decoder could not be started ({error.strerror})") from error
     try:
         process.ask((Path.cwd(), function, path, arguments, most))
         process.answer(path, _START_SECONDS)
@@ -63,6 +70,43 @@ def pulse() -> None:
     if _answers and time.monotonic() - _last_pulse > _TICK:
         _last_pulse = time.monotonic()
         _send("pulse")
+
+
+def is_machine_fault(error: BaseException | None) -> bool:
+    """Whether an error says that the machine ran out of something, and so says nothing about a file."""
+    disk_failed = type(error) is OSError and error.errno == errno.EIO  # FFmpeg's EIO is often a short file
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) in _MACHINE_ERRORS or disk_failed
+
+
+def require_memory(size: int = 0) -> None:
+    """Raise the system's error unless that many bytes, and some to spare, could still be had."""
+    mmap.mmap(-1, size + _SPARE_BYTES).close()
+
+
+@contextmanager
+def machine_faults(path: Path) -> Iterator[None]:
+    """Turn the machine's faults into a Mishap, before anything can blame the file for them."""
+    try:
+        yield
+    except Exception as error:
+        if is_machine_fault(error):
+            raise _not_the_videos_fault(path, error) from error
+        try:
+            require_memory()  # FFmpeg often blames the data when it cannot get memory
+        except (OSError, MemoryError) as shortage:
+            raise _not_the_videos_fault(path, shortage) from error
+        raise
+
+
+def _not_the_videos_fault(path: Path, error: BaseException) -> Mishap:
+    """The cause is worded without the file, so that many failures can be told as one."""
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return Mishap(f"{path}: its decoder ran out of memory")
+    if is_machine_fault(error):
+        return Mishap(f"{path}: the machine could not read it ({getattr(error, 'strerror', '')})")
+    cause = traceback.format_exception_only(error)[-1].strip()
+    cause = cause.replace(str(path.absolute()), "the video").replace(str(path), "the video")
+    return Mishap(f"{path}: a fault in paraground or its libraries, not in the video ({cause})")
 
 
 class _Process:
@@ -144,20 +188,20 @@ def _serve(parent: int) -> None:
 def _carry_out(
     folder: Path, function: str, path: Path, arguments: Sequence[object], most: int | None
 ) -> None:
-    os.chdir(folder)
-    read = resolve_name(function)
-    _send("start")
     try:
+        try:
+            os.chdir(folder)
+            read = resolve_name(function)
+        finally:
+            _send("start")
         result = read(path, *arguments)
         for item in islice(result, most) if isinstance(result, Iterator) else [result]:
             _send("item", item)
     except InputError as error:
-        _send("error", error)
-    except MemoryError:
-        _send("error", Mishap(f"{path}: its decoder ran out of memory"))
-    except Exception as error:  # decoders raise all sorts on files that they were not made for
-        cause = traceback.format_exception_only(error)[-1].strip()
-        _send("error", InputError(f"{path}: cannot be decoded ({cause})"))
+        cause = error.__cause__
+        _send("error", _not_the_videos_fault(path, cause) if cause and is_machine_fault(cause) else error)
+    except Exception as error:  # a reader turns what is wrong with a file into an InputError
+        _send("error", _not_the_videos_fault(path, error))
     else:
         _send("end")
 

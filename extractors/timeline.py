@@ -6,26 +6,79 @@ import numpy as np
 
 from extractors.limits import check_length
 
+FASTEST_RATE = 70  # frames a second; faster footage is sampled at USUAL_RATE
+USUAL_RATE = 30
+_HOLD_SECONDS = 1.0  # a picture counts as held if it stays longer than this,
+_HOLD_FRAMES = 2.5  # and longer than this many of the video's usual frames
+
 
 @dataclass(frozen=True)
 class Timeline:
-    times: np.ndarray  # [frames] seconds from the first frame, rising
-    duration: float  # seconds, to the end of the last frame
+    times: np.ndarray  # [frames] seconds on a player's clock, rising. The first frame is also shown before it
+    duration: float  # seconds, until the picture and the sound have both ended
     width: int  # as stored, before rotation
     height: int
     rotation: int  # degrees counter-clockwise that make the picture upright
     container: str  # FFmpeg's name for the format
     notes: tuple[str, ...] = ()  # what the user should know about the file, without its name
     needs_correction: bool = False  # whether the frames, as they are stored, differ from what a player shows
+    mirrored: bool = False  # whether left and right are swapped, before the rotation
+    corrects_pictures: bool = False  # the same question as needs_correction, for the pixels alone
+    restarts: int = 0  # how often the file's clock starts again
+    damaged_frames: int = 0  # that the notes tell of
+    takes_every_frame: bool = False  # no frame is dropped or repeated, to match frames that are stored so
+
+    @property
+    def frame_seconds(self) -> float:
+        """How long the usual frame is shown."""
+        return usual_interval(np.append(self.times, self.duration))
+
+    @property
+    def is_fast(self) -> bool:
+        return len(self.times) > 2 and self.frame_seconds < 1 / FASTEST_RATE
 
     def sample(self, fps: float) -> tuple[np.ndarray, np.ndarray]:
-        """Numbers and times of the frames on screen `fps` times a second; of every frame if `fps` is 0."""
-        if not fps:
+        """Numbers and times of the frames on screen `fps` times a second.
+
+        If `fps` is 0, every frame is taken. So that clips last about equally long, a held picture is then
+        repeated, and fast footage is taken at the usual rate.
+        """
+        if not fps and self.takes_every_frame:
             return np.arange(len(self.times)), self.times
+        if not fps and not self.is_fast:
+            return self.with_holds_filled()
+        fps = fps or USUAL_RATE
         check_length(f"At --fps {fps:g}, a video of {self.duration:,.0f} s", 0, self.duration * fps)
         times = np.arange(max(1, int(np.ceil(self.duration * fps - 0.05)))) / fps
         slack = 1e-3  # Matroska rounds times to milliseconds
-        return np.searchsorted(self.times, times + slack, side="right") - 1, times
+        return np.maximum(np.searchsorted(self.times, times + slack, side="right") - 1, 0), times
+
+    def with_holds_filled(self) -> tuple[np.ndarray, np.ndarray]:
+        """Numbers and times of all frames from time zero, with held pictures repeated at the usual pace."""
+        numbers, times = np.arange(len(self.times)), self.times
+        if times[0] > 0:
+            numbers, times = np.append(0, numbers), np.append(0.0, times)
+        lengths = np.diff(times, append=self.duration)
+        step = 1 / USUAL_RATE if self.is_fast else max(self.frame_seconds, 1 / FASTEST_RATE)
+        held = lengths > max(_HOLD_SECONDS, _HOLD_FRAMES * step)
+        held[0] |= self.times[0] > step
+        if not held.any():
+            return numbers, times
+        copies = np.where(held, np.round(lengths / step), 1).astype(int)
+        check_length(f"A video of {self.duration:,.0f} s", 0, copies.sum())
+        copy_number = np.arange(copies.sum()) - np.repeat(np.cumsum(copies) - copies, copies)
+        return numbers.repeat(copies), times.repeat(copies) + copy_number * (lengths / copies).repeat(copies)
+
+
+def usual_interval(times: np.ndarray) -> float:
+    """The median step between rising times; of two middle steps, the shorter."""
+    return float(np.quantile(np.diff(times), 0.5, method="lower"))
+
+
+def without_float_error(seconds: float) -> float:
+    """Turn 3.9999999999999996 into 4, so that a span that ends with its video is not past the end."""
+    rounded = round(float(seconds), 3)
+    return rounded if rounded and abs(rounded - seconds) < 1e-9 else seconds
 
 
 def plan_clips(times: np.ndarray, duration: float, length: int, stride: int) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,8 @@ from tests.helpers import write_vectors, write_video, write_video_folder
 def blank(path, width, height, seconds=(0, 1)):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("png", 1)
-        stream.width, stream.height, stream.pix_fmt = width, height, "gray"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width, height, "gray"
         for second in seconds:
             frame = av.VideoFrame.from_ndarray(np.zeros((height, width), np.uint8), "gray")
             frame.pts, frame.time_base = second, Fraction(1)

@@ -58,11 +58,11 @@ def video_file(plan: Plan, video: str) -> Path:
 
 def read_timeline(artifact: Artifact) -> Timeline:
     with artifact.read() as file:
-        stored = {
-            field.name: file.attrs[field.name] for field in fields(Timeline) if field.name in file.attrs
-        }
+        names = [field.name for field in fields(Timeline) if field.name in file.attrs]
+        stored = {name: np.asarray(file.attrs[name]).item() for name in names}
         stored["notes"] = tuple(stored.get("notes", "").splitlines())
-        stored["needs_correction"] = bool(stored.get("needs_correction"))
+        # Frames that were stored beside a timeline without this field are all of the video's frames.
+        stored.setdefault("takes_every_frame", True)
         return Timeline(file["times"][()], **stored)
 
 
@@ -88,8 +88,8 @@ def write_timeline(plan: Plan, video: str) -> None:
     timeline = scan(video_file(plan, video), plan.config(DecodeConfig))
     with plan.timelines[video].write() as file:
         file["times"] = timeline.times
-        file.attrs.update({name: value for name, value in vars(timeline).items() if name != "times"})
-        file.attrs["notes"] = "\n".join(timeline.notes)
+        attributes = vars(timeline) | {"notes": "\n".join(timeline.notes)}
+        file.attrs.update({name: value for name, value in attributes.items() if name != "times"})
 
 
 def _write_frames(plan: Plan, video: str) -> None:

@@ -1,5 +1,4 @@
 import importlib.util
-import shutil
 import subprocess
 import tracemalloc
 
@@ -12,6 +11,7 @@ from extractors import decoding, decord_decoding
 from extractors.errors import InputError
 from extractors.geometry import Geometry
 from extractors.timeline import Timeline, plan_clips
+from tests.extractors.films import Uncropped, needs_ffmpeg
 from tests.helpers import number_of, write_video
 
 needs_decord = pytest.mark.skipif(not importlib.util.find_spec("decord"), reason="needs the decord extra")
@@ -32,11 +32,6 @@ VIDEOS = {
     "mpeg4.avi": ({"rate": 29.4, "codec": "mpeg4"}, range(40)),
     "single.mp4": ({"numbers": [0]}, [0]),
 }
-
-
-class Uncropped(Geometry):
-    def cropped(self, frame):
-        return frame
 
 
 def make(folder, name):
@@ -131,7 +126,7 @@ def test_decord_refuses_what_it_gets_wrong(tmp_path, name):
         shown(make(tmp_path, name), decord_decoding)
 
 
-@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
+@needs_ffmpeg
 def test_awkward_reference_videos(reference, tmp_path):
     subprocess.run(["bash", reference / "tools/make_videos.sh", tmp_path], check=True)
     special = {"vfr": [*range(60), *range(60, 120, 3)], "editlist": range(15, 120), "five": range(5)}

@@ -1,13 +1,20 @@
 import ctypes
+import errno
 import os
+import resource
 import signal
 import time
 from pathlib import Path
 
+import av
+import numpy as np
 import pytest
 
-from extractors.errors import InputError, Mishap
+from extractors import decoding
+from extractors.errors import InputError, Mishap, blaming
+from extractors.geometry import Geometry
 from extractors.isolation import isolated, pulse
+from tests.extractors.films import ffmpeg, needs_ffmpeg
 
 
 def misbehave(path):
@@ -38,7 +45,9 @@ def read(name):
 def test_a_decoders_end_is_named_and_the_next_video_is_read(name, message):
     with pytest.raises(InputError, match=f"{name}: .*{message}") as raised:
         list(read(name))
-    assert isinstance(raised.value, Mishap) == (name == "killed")  # nothing says that the video did it
+    assert isinstance(raised.value, Mishap) == (
+        name in ("killed", "odd")
+    )  # nothing says that the video did it
     assert list(read("good"))[1] == "good"
 
 
@@ -48,3 +57,59 @@ def test_neither_slow_work_nor_a_slow_taker_is_a_hang():
     assert next(frames) == process  # one process serves video after video
     time.sleep(1.5)
     assert [name, *frames] == ["slow", "good"]
+
+
+def fail_as_told(path, kind):
+    if kind == "ours":
+        raise TypeError(f"open({path}) got an unexpected keyword argument")
+    with blaming(path, "cannot be read", av.FFmpegError, OSError):
+        if kind == "files":
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE), str(path))
+        av.error.err_check(-errno.ENOMEM if kind == "memory" else -errno.EINVAL)
+
+
+def failure(name, kind, function="tests.extractors.test_isolation:fail_as_told"):
+    with pytest.raises(InputError, match=f"^{name}: ") as raised:
+        list(isolated(function, Path(name), (kind,), 10))
+    return raised.type, str(raised.value).removeprefix(name)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"), [("ours", "TypeError"), ("files", "Too many open files"), ("memory", "out of memory")]
+)
+def test_our_faults_and_the_machines_blame_no_video_and_read_the_same_for_all(kind, cause):
+    error, message = failure("a.mp4", kind)
+    assert error is Mishap and cause in message
+    assert failure("other.mkv", kind) == (error, message)
+
+
+def test_a_missing_library_is_not_the_videos_fault_but_bad_data_is():
+    error, message = failure("a.mp4", "", "no_such_module:read")
+    assert error is Mishap and "ModuleNotFoundError" in message
+    assert failure("a.mp4", "data")[0] is InputError
+
+
+def decode_with_little_memory(path, megabytes):
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (used + (megabytes << 20), before[1]))
+    try:
+        timeline = decoding.probe(path)
+        frames = decoding.read_frames(path, timeline, np.arange(len(timeline.times)), Geometry(16, 16))
+        return sum(1 for _ in frames), timeline.notes
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
+
+
+@needs_ffmpeg
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="needs Linux")
+@pytest.mark.parametrize("codec", ["libx264 -preset ultrafast", "mpeg4"])
+def test_a_decoder_that_lacks_memory_blames_no_video(tmp_path, codec):
+    path = ffmpeg(tmp_path / "a.mp4", f"-f lavfi -i color=s=4096x4096:r=4:d=1 -c:v {codec}")
+    outcomes = []
+    for megabytes in (4, 16, 40, 60, 90, 2000):
+        try:
+            outcomes += isolated(f"{__name__}:decode_with_little_memory", path, (megabytes,), 60)
+        except Mishap:
+            outcomes.append("mishap")
+    assert outcomes[0] == "mishap" and set(outcomes) == {"mishap", (4, ())}

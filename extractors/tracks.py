@@ -1,0 +1,67 @@
+"""Opens a video file, and chooses the picture and the sound that a player would."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from extractors.containers import check_whole
+from extractors.errors import InputError, blaming
+from extractors.isolation import machine_faults
+from extractors.limits import check_length, check_picture
+
+_IMAGE_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """The open file and its main picture track. FFmpeg's errors inside the block name the file."""
+    with blaming(path, "cannot be read as a video", av.FFmpegError, OSError), machine_faults(path):
+        check_whole(path)
+        # Local files only: a playlist saved under a video's name must not reach the network.
+        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
+            stream = max(picture_tracks(container), key=_preference, default=None)
+            if stream is None:
+                raise InputError(f"{path}: the file has no video stream")
+            codec = stream.codec_context
+            if codec is None:
+                raise InputError(f"{path}: FFmpeg has no decoder for this video's codec")
+            if codec.width and codec.height:
+                check_picture(path, codec.width, codec.height)
+            check_length(path, (container.duration or 0) / av.time_base, stream.frames)
+            codec.thread_type = "SLICE"  # frame threads swallow decoding errors
+            yield container, stream
+
+
+def picture_tracks(container: InputContainer) -> list[av.VideoStream]:
+    """The video streams, without cover art."""
+    return [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+
+
+def sound_tracks(container: InputContainer, picture: av.VideoStream) -> list[av.AudioStream]:
+    """The audio streams that go with a picture, the one that a player chooses first."""
+    streams = list(container.streams.audio)
+    for program in container.programs:  # a broadcast may hold several channels, each with its own clock
+        members = {stream.index for stream in program.streams}
+        if picture.index in members:
+            streams = [stream for stream in streams if stream.index in members]
+            break
+    return sorted(streams, key=lambda stream: not stream.disposition & Disposition.default)
+
+
+def _preference(stream: av.VideoStream) -> tuple[bool, ...]:
+    """Moving pictures come before thumbnails, then the default track before the others."""
+    is_thumbnail = (
+        stream.frames == 1
+        or bool(stream.disposition & (Disposition.timed_thumbnails | Disposition.still_image))
+        or stream.metadata.get("DURATION", "").startswith(("00:00:00.0", "00:00:00.1"))  # Matroska's tag
+    )
+    codec = stream.codec_context
+    return (
+        not is_thumbnail,
+        bool(stream.disposition & Disposition.default),
+        codec is not None and codec.name not in _IMAGE_CODECS,
+    )
