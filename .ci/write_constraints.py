@@ -7,8 +7,8 @@ from pathlib import Path
 
 HEADER = "# The versions that `make demo` and `make test` install. `make constraints` writes this file.\n"
 OLDEST_PYTHON = "3.11"
-# Each build of PyTorch asks for its own versions of these.
-CHOSEN_BY_TORCH = ("cuda-", "nvidia-", "triton")
+# Each build of PyTorch asks for its own GPU libraries, and Luigi asks for an old python-daemon on Windows.
+VARY_BY_SYSTEM = ("cuda-", "nvidia-", "triton", "python-daemon")
 
 
 def main(report_path: str, output_path: str) -> None:
@@ -18,7 +18,7 @@ def main(report_path: str, output_path: str) -> None:
     versions = {}
     for package in report["install"]:
         name = re.sub(r"[-_.]+", "-", package["metadata"]["name"]).lower()
-        if not package["is_direct"] and not name.startswith(CHOSEN_BY_TORCH):
+        if not package["is_direct"] and not name.startswith(VARY_BY_SYSTEM):
             versions[name] = package["metadata"]["version"].partition("+")[0]  # "+cpu" names one build
     lines = [f"{name}=={version}\n" for name, version in sorted(versions.items())]
     Path(output_path).write_text(HEADER + "".join(lines), encoding="utf-8")
