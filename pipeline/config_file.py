@@ -166,6 +166,8 @@ def _check_keys(place: str, keys: list[str], allowed: Collection[str] | None, ou
         if allowed is None:
             if name in ours and not place.endswith("[resources]"):
                 raise InputError(f"{place} is Luigi's own section. Put {key} under [{SECTION}]")
+        elif name != name.lower() and name.lower() in allowed:
+            raise InputError(f"{place} has no setting {key}. Did you mean {key.lower()}?")
         elif name not in allowed:
             raise unknown(f"{place} has no setting", key, sorted(allowed))
 

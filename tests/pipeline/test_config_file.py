@@ -72,7 +72,7 @@ def test_semicolons_and_further_lines_belong_to_a_grid():
         ("[ paraground ]\nstore = s1", "Did you mean [paraground]?"),
         ("[Core]\nworkers = 2", "Did you mean [core]?"),
         ("[core]\nstore = s1", "Put store under [paraground]"),
-        ("[paraground]\nStore = s1", "[paraground] has no setting Store. Did you mean store?"),
+        ("[paraground]\nSTORE = s1", "[paraground] has no setting STORE. Did you mean store?"),
         ("[ExtractFeatures]\nepochs = 3", "[ExtractFeatures] has no setting epochs"),
         ("[TrainVPTR]\nepochs = many", "[TrainVPTR] epochs: --epochs must be a whole number"),
         ("[paraground]\nlabeled_fraction = 30%", "must be a number, not '30%'"),
