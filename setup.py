@@ -16,7 +16,7 @@ setup(
     # Each upper bound is the next major version. constraints.txt has the exact versions that are tested.
     install_requires=[
         "av>=19,<20",
-        "charset-normalizer>=3.4,<4",
+        "beautifulsoup4>=4.13,<5",
         "filelock>=3.13,<5",
         "gensim>=4.4,<5",
         "h5py>=3.11,<4",
