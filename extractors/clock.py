@@ -42,8 +42,18 @@ class _Run:
     start: float = inf  # seconds on the file's clock
     end: float = -inf
     jumped_ahead: bool = False
+    packets: int = 0
+    is_counted: bool = False  # some frames have no stamps, so all are taken to be evenly spaced
     strays: int = 0  # frames at its end whose stamps are wrong
     lengths: dict[int, int] = field(default_factory=dict)  # of a picture's packets, by stamp
+
+    def stamps(self) -> tuple[np.ndarray, int]:
+        """The rising stamps of a picture's frames, and the length of the last frame."""
+        stamps = np.sort(list(self.lengths))
+        length = self.lengths[stamps[-1]]
+        if self.is_counted:
+            stamps = stamps[0] + max(length, 1) * np.arange(self.packets)
+        return np.append(stamps, stamps[-1] + max(length, 1) * np.arange(1, self.strays + 1)), length
 
 
 class _Track:
@@ -58,6 +68,7 @@ class _Track:
         # Joined segments may overlap by a frame. Without sound to keep in step with, each frame is shown.
         self.keeps_overlap = alone and container.format.name == "mpegts"
         self.runs: list[_Run] = []
+        self.last_stamp = 0
         self.packets, self.last_dts, self.latest = 0, -inf, -inf
 
     def add(self, packet: av.Packet, place: int) -> bool:
@@ -65,6 +76,9 @@ class _Track:
         self.packets += 1
         dts, length = packet.dts, packet.duration or 0
         stamp = dts if self.uses_dts or packet.pts is None else packet.pts
+        if stamp is None and self.is_picture and self.may_jump and self.runs and length:
+            dts = stamp = self.last_stamp + length  # these formats need not give every frame a stamp
+            self.runs[-1].is_counted = True
         if stamp is None or packet.is_discard:  # an edit list hides some packets
             return packet.is_discard or not packet.size
         if self.is_program_stream and self.runs and has_stray_stamp(packet):
@@ -86,7 +100,8 @@ class _Track:
             min(run.start, time),
             max(run.end, time + length * self.tick),
         )
-        self.latest = max(self.latest, time)
+        self.latest, self.last_stamp = max(self.latest, time), stamp
+        run.packets += 1
         if dts is not None:
             self.last_dts = dts
         if self.is_picture:
@@ -122,9 +137,7 @@ class ClockReader:
             shifts[index][run.first_packet] = None
         pieces, elapsed, holds_ends = [], 0.0, False
         for part, sounds in zip(parts, self._sounds_of(parts)):
-            stamps = np.sort(list(part.lengths))
-            last_length = part.lengths[stamps[-1]]
-            stamps = np.append(stamps, stamps[-1] + max(last_length, 1) * np.arange(1, part.strays + 1))
+            stamps, last_length = part.stamps()
             if part is parts[0] and first_shown is not None and not picture.uses_dts:
                 stamps = stamps[stamps >= min(first_shown, stamps[-1])]  # the others precede a keyframe
             times = (stamps - stamps[0]) * picture.tick
@@ -159,6 +172,7 @@ class ClockReader:
                 for sound in sounds
             ):
                 before.lengths |= run.lengths
+                before.is_counted = False  # even spacing would close the gap
                 before.end, before.last_place = run.end, run.last_place
             else:
                 parts.append(run)

@@ -11,7 +11,7 @@ from extractors import decoding, decord_decoding
 from extractors.errors import InputError
 from extractors.geometry import Geometry
 from extractors.timeline import Timeline, plan_clips
-from tests.extractors.films import Uncropped, needs_ffmpeg
+from tests.extractors.films import Uncropped, ffmpeg, needs_ffmpeg
 from tests.helpers import number_of, write_video
 
 needs_decord = pytest.mark.skipif(not importlib.util.find_spec("decord"), reason="needs the decord extra")
@@ -124,6 +124,14 @@ def test_decord_reads_what_it_can(tmp_path, name):
 def test_decord_refuses_what_it_gets_wrong(tmp_path, name):
     with pytest.raises(InputError, match=f"{name}: decord .*--decoder pyav"):
         shown(make(tmp_path, name), decord_decoding)
+
+
+@needs_decord
+@needs_ffmpeg
+def test_decord_refuses_a_picture_that_needs_correcting(tmp_path):
+    path = ffmpeg(tmp_path / "wide.mp4", f"-i {make(tmp_path, 'plain.mp4')} -vf setsar=2")
+    with pytest.raises(InputError, match=r"wide\.mp4: decord .*pixel shape"):
+        shown(path, decord_decoding)
 
 
 @needs_ffmpeg

@@ -42,7 +42,13 @@ def test_sound_a_few_frames_longer_changes_nothing(tmp_path, suffix, rate):
 @pytest.mark.parametrize("sound", [False, True])
 @pytest.mark.parametrize(
     ("suffix", "options"),
-    [("mpg", "-c:v mpeg2video -bf 2"), ("vob", ""), ("ts", "-c:v libx264"), ("ts", "-c:v mpeg2video")],
+    [
+        ("mpg", "-c:v mpeg2video -bf 2"),
+        ("mpg", "-c:v libx264"),
+        ("vob", ""),
+        ("ts", "-c:v libx264"),
+        ("ts", "-c:v mpeg2video"),
+    ],
 )
 def test_parts_follow_one_another_when_the_clock_restarts(tmp_path, suffix, options, sound):
     parts = [("red", 2, 0), ("blue", 1, 0), ("lime", 3, 500), ("red", 1, 100), ("blue", 1, 0)]
@@ -171,3 +177,10 @@ def test_a_video_whose_start_is_destroyed_is_refused(tmp_path):
     path.write_bytes(data)
     with pytest.raises(InputError, match=r"a\.mp4: .*damaged"):
         probe(path)
+
+
+def test_frames_without_stamps_of_their_own_are_counted(tmp_path):
+    source = write_video(tmp_path / "a.mp4", range(40))
+    _, times, frames = watch(ffmpeg(tmp_path / "a.mpg", f"-i {source} -c:v libx264"))
+    assert [number_of(frame) for frame in frames] == list(range(40))
+    assert times == pytest.approx(np.arange(40) / 30)
