@@ -38,7 +38,7 @@ _FOLDERS = (
 )
 # Someone's own files may lie among ours, even a jobs/ folder.
 _MADE = re.compile(
-    rf"({'|'.join(INPUTS)}|frames|backbones)/(index-|[0-9a-f]{{24}}/)?[0-9a-f]{{24,64}}\.(h5|pth|safetensors)"
+    rf"({'|'.join(INPUTS)}|frames|backbones)/(index-|[0-9a-f]{{24}}/)?[0-9a-f]{{24,64}}\.(h5|npz|pth|safetensors)"
     r"|models/[0-9a-f]{24}/((training|needs)\.h5|weights\.safetensors|tensorboard/events\.out\..*)"
 )
 _ASIDE = re.compile(rf"\.[0-9a-f]{{32}}{PARTIAL}|\.(?P<name>.+)\.[0-9a-f]{{8}}{DAMAGED}")

@@ -130,13 +130,24 @@ class Job(luigi.Task, Generic[P]):
                 plan = self._reserved()
                 try:
                     if self._attempt(plan):
-                        return
+                        return self._require_complete(plan)
                     yield Wait.of(locks.lock_path(plan.store.root, path_of(self.outputs(plan)[0])), self)
                 except Damaged as error:
                     set_aside_damage(error, plan.store.root, plan.named())
 
     def work(self, plan: P) -> None:
         type(self).build(plan)
+
+    def _require_complete(self, plan: P) -> None:
+        """Raise if the work is done but the task is not, which means that an input changed meanwhile."""
+        if not self.complete():
+            raise self._problem or InputError(
+                f"{self.changed_input(plan)} changed while {self.task_family.lstrip('_')} was running. "
+                "Run the command again"
+            )
+
+    def changed_input(self, plan: P) -> str:
+        return "An input"
 
     def _reserved(self) -> P:
         """A new plan, whose files `paraground gc` now leaves alone."""
@@ -174,6 +185,9 @@ class Stage(Job[Plan]):
 
     def plan(self) -> Plan:
         return Plan(self.given | self.fixed, self.method)
+
+    def changed_input(self, plan: Plan) -> str:
+        return "The annotations" if self.plan().dataset.digest != plan.dataset.digest else "An input file"
 
     def needs(self, plan: Plan) -> Sequence[type["Stage"]]:
         return self.upstream

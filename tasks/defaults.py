@@ -12,7 +12,7 @@ _DEFAULTS = {
     # Our own locks are on artifacts. Luigi's is on the command's text, whichever folder it runs in.
     "core": {"log_level": "WARNING", "no_lock": "true"},
     # A task checks its own dependencies, and has those done again that turn out to be damaged.
-    "worker": {"check_complete_on_run": "true", "check_unfulfilled_deps": "false"},
+    "worker": {"check_unfulfilled_deps": "false"},
     "retcode": dict.fromkeys(
         (
             "task_failed",

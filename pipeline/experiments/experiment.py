@@ -15,7 +15,7 @@ from pipeline.experiments.published import PAPERS
 from pipeline.experiments.sweep import Row, Settings, describe, show
 from pipeline.experiments.table import Cell, Spread, Table, spread
 from pipeline.plan import Plan
-from pipeline.results import TITLES, measure_title, read_result
+from pipeline.results import TITLES, measure_title, read_result, result_caveats
 from pipeline.store import Artifact, Shelf, Store, key_of
 from pipeline.tables import format_table
 
@@ -87,7 +87,7 @@ class Experiment(ABC):
         return _unique(result[field] for group in self.groups for result in group.results)
 
     def caveats(self) -> list[str]:
-        return _unique(caveat for group in self.groups for r in group.results for caveat in r["caveats"])
+        return _unique(caveat for group in self.groups for r in group.results for caveat in result_caveats(r))
 
     def notes(self) -> list[str]:
         results = [result for group in self.groups for result in group.results]

@@ -99,7 +99,7 @@ def _stored_backbone(plan: Plan) -> Path | None:
     kept = (
         plan.store.root
         / "backbones"
-        / (plan.weights + (".safetensors" if source.suffix == ".safetensors" else ".pth"))
+        / (plan.weights + (source.suffix if source.suffix in (".safetensors", ".npz") else ".pth"))
     )
     use(plan.store.root, [kept])
     if kept.exists() and sha256(kept) != plan.weights:

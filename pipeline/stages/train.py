@@ -1,6 +1,7 @@
 """Train<Method>."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -73,8 +74,12 @@ def _train(plan: Plan, device: "torch.device") -> None:
     index, folder = FeatureIndex.read(plan.projected), plan.model.path.parent
     check_spans(plan.dataset, index.durations)
     method, corpus = prepare(plan, index, read_tokens(plan.tokens))
-    train = [p.clipped(index.durations[p.video]) for p in plan.paragraphs("train")]
-    trainer = Trainer(method, corpus, train, plan.paragraphs("val"), plan.config(TrainConfig), device)
+    typed = {name: video for video, name in plan.dataset.standard_names.items()}
+    corpus = replace(corpus, features=lambda name: read_features(plan.projected[typed[name]]))
+    train = [p.clipped(index.durations[typed[p.video]]) for p in plan.training_paragraphs("train")]
+    trainer = Trainer(
+        method, corpus, train, plan.training_paragraphs("val"), plan.config(TrainConfig), device
+    )
     record_needs(plan, plan.model)
     checkpoint = folder / CHECKPOINT
     trainer.fit(
