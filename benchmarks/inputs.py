@@ -20,7 +20,7 @@ def write_video(path: Path, frames: int, size: tuple[int, int] = (480, 360), see
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 30, options={"preset": "veryfast"})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for number in range(frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(texture[:height], number, 1))))
         container.mux(stream.encode())

@@ -19,7 +19,7 @@ from extractors.feature_files import FEATURE_SUFFIXES, checked_rows, read_rows, 
 from extractors.features import ClipFeatures
 from extractors.limits import TEXT_CHARACTERS, check_paragraph, check_sentence
 from extractors.pca import read_pca
-from extractors.progress import progress_bar
+from extractors.progress import progress_bar, tell
 from extractors.reading import scan, stream_frames
 from extractors.seals import key_of, sha256
 from extractors.text_files import one_line, read_text
@@ -254,6 +254,8 @@ class Grounder:
         from extractors.engine import extract
 
         timeline = scan(path, extractor.decode)
+        for note in timeline.notes:
+            tell(f"{path}: {note}")
         read = partial(stream_frames, path, timeline, extractor.decode, self._backbone.geometry)
         job = extractor.job(path.name, timeline, read)
         with progress_bar("Encode", len(job.times), "clip", delay=2) as bar:

@@ -10,6 +10,9 @@ from extractors.errors import InputError
 from extractors.settings import Config, setting
 
 RESAMPLES = 1000
+ROUNDING = (
+    2e-3  # seconds; Matroska rounds times to milliseconds, so a span this far out is not called clipped
+)
 # What a hit must exceed, from the threshold. Rounding, even of float32 times, never lifts a tie above it.
 _SLACK = {"gt": 1e-6, "ge": -1e-12}
 RULES = {"gt": "IoU > threshold", "ge": "IoU >= threshold"}
@@ -70,7 +73,7 @@ class Scorer:
         """For Q queries: `truth` is [Q, 2] seconds; `durations` is [Q], infinite where unknown."""
         self.config, self.ends = config, durations[:, None]
         self.truth = np.clip(truth, 0, self.ends)
-        self.clipped = int((self.truth != truth).any(1).sum())
+        self.clipped = int((abs(self.truth - truth) > ROUNDING).any(1).sum())
         self.empty = int((self.truth[:, 0] >= self.truth[:, 1]).sum())
         names, self.video_of = np.unique(videos, return_inverse=True)
         self.videos, rng = len(names), np.random.default_rng(0)

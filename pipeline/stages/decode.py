@@ -75,7 +75,8 @@ def video_frames(
     to_the_end: bool = True,
 ) -> Iterator[np.ndarray]:
     path, config = video_file(plan, video), plan.config(DecodeConfig)
-    return stream_frames(path, timeline, config, geometry, positions, to_the_end)
+    with plan.ledger.unchanged(path):
+        yield from stream_frames(path, timeline, config, geometry, positions, to_the_end)
 
 
 def stored_frames(artifact: Artifact, positions: np.ndarray) -> Iterator[np.ndarray]:
@@ -85,7 +86,10 @@ def stored_frames(artifact: Artifact, positions: np.ndarray) -> Iterator[np.ndar
 
 
 def write_timeline(plan: Plan, video: str) -> None:
-    timeline = scan(video_file(plan, video), plan.config(DecodeConfig))
+    with plan.ledger.unchanged(path := video_file(plan, video)):
+        timeline = scan(path, plan.config(DecodeConfig))
+    for note in timeline.notes:
+        tell(f"{path}: {note}")
     with plan.timelines[video].write() as file:
         file["times"] = timeline.times
         attributes = vars(timeline) | {"notes": "\n".join(timeline.notes)}

@@ -12,7 +12,7 @@ from extractors.progress import counted, progress_bar
 from extractors.seals import sha256
 from grounding.baselines import blind_prior, equal_split
 from grounding.bundle import MANIFEST, WEIGHTS
-from grounding.metrics import ScoreConfig, auc, fifths, iou
+from grounding.metrics import ROUNDING, ScoreConfig, auc, fifths, iou
 from grounding.moments import unread_words
 from grounding.paragraph import Paragraph, true_spans
 from pipeline.config import ParagraphConfig, SplitConfig
@@ -185,7 +185,9 @@ def _training_spans(train: list[Paragraph], index: FeatureIndex) -> dict[str, An
         pair for p in train for pair in zip(p.spans, p.clipped(index.durations[p.video]).spans) if pair[0]
     ]
     return {
-        "spans_clipped": sum(after not in (None, before) for before, after in pairs),
+        "spans_clipped": sum(
+            1 for before, after in pairs if after and not np.allclose(before, after, 0, ROUNDING)
+        ),
         "spans_dropped": sum(after is None for _, after in pairs),
     }
 

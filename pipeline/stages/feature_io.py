@@ -9,6 +9,7 @@ from extractors.errors import Damaged, InputError, some
 from extractors.feature_files import stored_clips
 from extractors.features import ClipFeatures
 from extractors.progress import tell
+from extractors.timeline import without_float_error
 from pipeline.store import Artifact, Shelf
 
 RANDOM_WEIGHTS = "RANDOM WEIGHTS: the features come from an untrained backbone."
@@ -48,7 +49,7 @@ class FeatureIndex:
     def read(cls, shelf: Shelf) -> Self:
         with shelf.index.read() as file:
             videos, caveats, digests = (file[name].asstr()[()] for name in ("videos", "caveats", "digests"))
-            durations = dict(zip(videos, file["durations"][()].tolist()))
+            durations = dict(zip(videos, map(without_float_error, file["durations"][()].tolist())))
             return cls(
                 durations, dict(zip(videos, caveats)), dict(zip(videos, digests)), int(file.attrs["width"])
             )
