@@ -1,20 +1,30 @@
 """Text that people have typed or saved."""
 
+import codecs
 import re
 import unicodedata
 from pathlib import Path
 
-from extractors.errors import blaming
+from extractors.errors import InputError, blaming
 
+_EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def read_text(path: Path) -> str:
-    with (
-        blaming(path, "cannot be read", OSError),
-        blaming(path, "is not UTF-8; save it as UTF-8", UnicodeError),
-    ):
-        return path.read_text(encoding="utf-8-sig")
+    """The text of a UTF-8, UTF-16 or Windows-1252 file, with every kind of line end made a newline."""
+    from bs4.dammit import UnicodeDammit
+
+    with blaming(path, "cannot be read", OSError):
+        data = path.read_bytes()
+    if data in _EMPTY:
+        return ""
+    # A byte order mark decides, or else the first of these that fits. So valid UTF-8 is never misread.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup
+    if text is None or decoded.contains_replacement_characters or "\0" in text:
+        raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def one_line(text: str) -> str:

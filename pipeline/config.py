@@ -17,8 +17,11 @@ class DataConfig(Config):
     data_root: str = setting("data", "Folder that holds the named data sets", keyed=False)
     annotation_fps: float = setting(
         0.0,
-        "A folder's annotated numbers are frames, at this rate; 1 says that they are seconds",
+        "Frame rate of a folder's frame numbers and timecodes; 1 says that its numbers are seconds",
         keyed=False,
+    )
+    columns: str = setting(
+        "", "Other names of a folder's columns, such as 'video=clip,sentence=what happens'", keyed=False
     )
     store: str = setting("artifacts", "Folder for everything that the stages make", keyed=False)
 

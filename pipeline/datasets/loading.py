@@ -31,11 +31,11 @@ def _read(config: DataConfig) -> Dataset:
         return _open_benchmark(name, Path(config.data_root, name).expanduser())
     if name == "demo":
         folder = demo.generate(Path(config.store).expanduser())
-        return replace(open_folder(folder, 0), name=name, preset=demo.preset(folder), caveats=(demo.CAVEAT,))
+        return replace(open_folder(folder), name=name, preset=demo.preset(folder), caveats=(demo.CAVEAT,))
     if not name or not Path(name).expanduser().is_dir():
         given = f"{name!r} is no folder" if name else "is missing"
         raise InputError(f"--dataset {given}. Give a folder, or one of demo, {', '.join(BENCHMARKS)}")
-    return open_folder(Path(name).expanduser(), config.annotation_fps)
+    return open_folder(Path(name).expanduser(), config.annotation_fps, config.columns)
 
 
 def _open_benchmark(name: str, folder: Path) -> Dataset:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from pathlib import Path
+from urllib.parse import unquote
 
 from extractors.errors import InputError, Report, fail, some
 from extractors.feature_files import ARRAY_SUFFIXES
@@ -47,6 +48,14 @@ def check_name(where: object, name: str) -> None:
 
 def bare(name: str) -> str:
     return _without(_without(name, ARRAY_SUFFIXES), VIDEO_SUFFIXES)
+
+
+def name_in_address(address: str) -> str:
+    """The file's name in a URL or in a path of another machine. A relative path is kept whole."""
+    address = address.replace("\\", "/")
+    if re.match(r"\w{2,}:/", address):
+        return unquote(address.partition("?")[0]).rpartition("/")[2]
+    return address.rpartition("/")[2] if re.match(r"/|\.\./|\w:/", address) else address
 
 
 @lru_cache(maxsize=4)  # a name is mostly asked for several times in a row

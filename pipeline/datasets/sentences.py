@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from extractors.errors import InputError
 from extractors.text_files import one_line
 from grounding.paragraph import Span
-from pipeline.tables import Columns, Row, unescape
+from pipeline.tables import FRAMES_ADVICE, Columns, Row, plain_title, unescape
 
 SPLIT_WORDS = {
     "train": ("train", "training"),
@@ -16,22 +17,35 @@ SPLIT_WORDS = {
     "test": ("test", "testing"),
 }
 SPLIT_OF = {word: split for split, words in SPLIT_WORDS.items() for word in words}
-FRAMES_ADVICE = "Give the frame rate with --annotation-fps"
+_SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_OF)})([_ -]?(set|split|data|videos?|clips))?")
+_SPLIT_TITLE = re.compile(r"(\w+_)?(fold|split|subset|set|partition|phase|stage|usage)s?(_\w+)?")
+_SPLIT_FLAG = re.compile(rf"((is|in|for)_?)?({'|'.join(SPLIT_OF)}|hold_?out|held_?out)(_?set)?")
+_YES_OR_NO = {"0", "1", "true", "false", "yes", "no", "y", "n", "x", ""}
 
 _SECONDS, _OTHER_UNITS = (
     r"(_?time(stamp)?)?(_(in_)?(s|secs?|seconds|(h?h_)?mm_ss))?",
     r"(_?time)?_?(ms|frames?)",
 )
+_TIMECODE = r"(tc|time_?code)"
 COLUMNS = Columns(
     ("video", "start", "end", "sentence"),
     {
         "video": (r"video_?(id|name|file|path)|vid|file(_?name)?",),
-        "start": (f"(start|begin|from){_SECONDS}", f"(start|begin){_OTHER_UNITS}"),
-        "end": (f"(end|stop|to){_SECONDS}", f"(end|stop){_OTHER_UNITS}"),
-        "sentence": (r"text|caption|query|description",),
+        "start": (
+            f"(start|begin|from){_SECONDS}",
+            f"(start|begin){_OTHER_UNITS}",
+            f"(start|begin)_?{_TIMECODE}|({_TIMECODE}_?)?in",
+        ),
+        "end": (
+            f"(end|stop|to){_SECONDS}",
+            f"(end|stop){_OTHER_UNITS}",
+            f"(end|stop)_?{_TIMECODE}|({_TIMECODE}_?)?out",
+        ),
+        "sentence": (r"text|caption|query|description", r"narration|annotation"),
         "split": (r"subset|set|partition",),
         "duration": (r"video_?duration",),
     },
+    advice="Name the column with --columns {}=NAME",
 )
 USED = (*COLUMNS.required, "split", "duration", "fps")
 
@@ -46,6 +60,20 @@ class Sentence(NamedTuple):
     place: str = ""  # the file and line, for messages
 
 
+def choose_columns(setting: str) -> Columns:
+    """The columns of an annotation table, with the titles that --columns gives them."""
+    chosen: dict[str, str] = {}
+    for pair in filter(str.strip, re.split(r"[,; ]+(?=\w+ *=)", setting)):
+        name, _, title = map(plain_title, pair.partition("="))
+        if name not in COLUMNS.aliases or name in chosen or not title:
+            raise InputError(
+                f"--columns has {pair.strip()!r}. Write pairs such as sentence=narration,video=clip, "
+                f"with each of these at most once on the left: {', '.join(COLUMNS.aliases)}"
+            )
+        chosen[name] = title
+    return replace(COLUMNS, chosen=chosen)
+
+
 def video_name(video: str) -> str:
     return unicodedata.normalize("NFC", video.strip()).replace("\\", "/").removeprefix("./")
 
@@ -56,22 +84,62 @@ def split_name(word: object) -> str:
     raise ValueError(f"split {word!r} is none of train, val and test")
 
 
-def subfolder_splits(names: Sequence[str]) -> list[str]:
-    """Of videos that all lie in folders named after splits, train and another among them. Otherwise empty."""
-    folders = (name.lower().removeprefix("videos/").rpartition("/")[0].partition("/")[0] for name in names)
-    splits = [SPLIT_OF[folder] for folder in takewhile(SPLIT_OF.__contains__, folders)]
-    return splits if len(splits) == len(names) and "train" in splits and len(set(splits)) > 1 else []
+def stated_split(entry: Mapping[str, object], columns: Columns) -> str | None:
+    """The split of a JSON object, if it has a key for that."""
+    names = (
+        [columns.chosen["split"]] if "split" in columns.chosen else ("split", "subset", "set", "partition")
+    )
+    values = {plain_title(key): value for key, value in entry.items()}
+    return next((split_name(values[name]) for name in names if name in values), None)
+
+
+def subfolder_splits(names: Sequence[str]) -> list[str | None]:
+    """Each video's split by the folder that it lies in, or None. Empty if the folders divide nothing."""
+    splits = [_folder_split(name) for name in names]
+    found = set(splits)
+    return splits if len(found) > 1 and ("test" in found or len(found - {None}) > 1) else []
+
+
+def _folder_split(name: str) -> str | None:
+    folders = map(_SPLIT_FOLDER.fullmatch, name.lower().split("/")[:-1])
+    return next((SPLIT_OF[folder[1]] for folder in folders if folder), None)
 
 
 def check_other_columns(rows: Sequence[Row]) -> None:
-    """Those that we do not know may hide a lost row, or the splits: test videos would be trained on."""
-    times = [name for name in rows[0].cells if re.fullmatch(r"[\d_]+", name)] if rows else []
+    """Refuse columns that we do not know, if they hide a lost row or the splits."""
+    if not rows:
+        return
+    times = [name for name in rows[0].cells if re.fullmatch(r"[\d_]+", name)]
     if len(times) > 1 and not any(row.cells[name] for row in rows for name in times):
         raise rows[0].error("the header above ends in times, as if a row had run into it")
-    for name in rows[0].cells if rows and "split" not in rows[0].cells else ():
-        splits = {SPLIT_OF.get(cell.lower()) for row in rows if (cell := row.cells.get(name))}
-        if len(splits) > 1 and None not in splits and name not in USED:
-            raise rows[0].error(f"the column {name} seems to hold the splits. Name it split")
+    if "split" not in rows[0].cells:
+        used = {title for name, (_, title) in rows[0].titles.items() if name in USED}
+        check_hidden_splits(rows[0].place, [row.cells for row in rows], {*used, *USED})
+
+
+def check_hidden_splits(place: str, records: Sequence[Mapping[str, object]], used: set[str]) -> None:
+    """Refuse an unknown column or key that holds the splits, since test videos would be trained on."""
+    for name in dict.fromkeys(name for record in records for name in record if name not in used):
+        cells = (record.get(name, "") for record in records)
+        values = {str(cell).strip().lower() for cell in cells if isinstance(cell, str | int)}
+        splits = {SPLIT_OF[value] for value in values if value in SPLIT_OF}
+        others = values - SPLIT_OF.keys() - {""}
+        if len(values) < 2:
+            continue
+        if (
+            (len(splits) > 1 and len(others) <= 2)
+            or (splits == {"test"} and not others)
+            or (splits and _SPLIT_TITLE.fullmatch(name))
+        ):
+            raise InputError(
+                f"{place}: the column {name} seems to hold the splits. "
+                f"Name it split, or give --columns split={name}"
+            )
+        if _SPLIT_FLAG.fullmatch(name) and values <= _YES_OR_NO:
+            raise InputError(
+                f"{place}: the column {name} seems to hold the splits. "
+                "Replace it with a column named split that holds train, val or test"
+            )
 
 
 def from_row(row: Row, fps: float) -> Sentence:

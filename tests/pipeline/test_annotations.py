@@ -69,10 +69,14 @@ def test_a_thousands_point_is_not_read_as_a_decimal_one(tmp_path):
         open_dataset(folder_with(tmp_path, annotations_csv="video;start;end;sentence\na;0,5;1.210;x"))
 
 
-def test_other_encodings_are_refused(tmp_path):
-    (tmp_path / "a.csv").write_text(HEADER + "a,train,0,1,café", encoding="cp1252")
-    with pytest.raises(InputError, match=r"a\.csv: is not UTF-8"):
-        read(tmp_path / "a.csv")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+@pytest.mark.parametrize(("name", "delimiter"), [("annotations.csv", ","), ("annotations.txt", "\t")])
+def test_tables_as_windows_saves_them(tmp_path, encoding, name, delimiter):
+    table = f"{HEADER}a,train,0,1,½ a crêpe at 180°C\n".replace(",", delimiter)
+    (tmp_path / name).write_text(table, encoding=encoding, newline="\r\n")
+    (tmp_path / "README.txt").write_text("About our videos")
+    found = open_dataset(DataConfig(dataset=str(tmp_path))).everything()
+    assert [sentence[:3] for sentence in found] == [("a", "½ a crêpe at 180°C", (0, 1))]
 
 
 @pytest.mark.parametrize(

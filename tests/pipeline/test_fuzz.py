@@ -24,6 +24,7 @@ from extractors.errors import InputError
 from extractors.vectors import read_vectors
 from pipeline.config import DataConfig
 from pipeline.datasets.loading import open_dataset
+from tests.pipeline import exports
 
 ROUNDS = int(os.environ.get("PARAGROUND_FUZZ", 300))
 ROWS = [
@@ -142,16 +143,27 @@ FORMATS = {
     "charades_sta_train.txt": charades,
     "kitchen.srt": subtitles(",", ""),
     "kitchen.vtt": subtitles(".", "WEBVTT\n\n"),
+    "kitchen.en.vtt": lambda rows: exports.rolling_captions(rows).encode(),
+    "kitchen.eaf": lambda rows: exports.eaf(rows).encode(),
+    "elan.txt": lambda rows: exports.elan_table(rows).encode(),
+    "elan_list.txt": lambda rows: "".join(
+        f"Actions\t\t{a}\t{b}\t{b - a}\t{text}\t{video}.eaf\n" for video, text, (a, b) in rows
+    ).encode(),
+    "via.csv": lambda rows: exports.via_table(rows).encode(),
+    "via.json": lambda rows: exports.via_project(rows).encode(),
+    "label_studio.json": lambda rows: exports.label_studio(rows).encode(),
+    "ego4d.json": lambda rows: exports.ego4d(rows).encode(),
+    "annotations.txt": lambda rows: table("\t")(rows).decode().encode("utf-16"),
 }
 
 
 def read(folder, name, content):
-    """The rows in any order, without the video where the file's name gives it."""
+    """The rows in any order, without the video where the file's name gives it, and the data set's notes."""
     (folder / name).write_bytes(content)
     dataset = open_dataset(DataConfig(dataset=str(folder)))
     dataset.require_annotations()
     assert all(math.isfinite(seconds) for seconds in dataset.stated_durations.values())
-    return comparable(name, [sentence[:3] for sentence in dataset.everything()])
+    return comparable(name, [sentence[:3] for sentence in dataset.everything()]), dataset.notes
 
 
 def comparable(name, rows):
@@ -207,7 +219,7 @@ rows = st.tuples(
 @settings(max_examples=max(25, ROUNDS // 12), suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(rows, min_size=1, max_size=6))
 def test_annotations_come_back_as_written(tmp_path, name, written):
-    assert read(tmp_path, name, FORMATS[name](written)) == comparable(name, written)
+    assert read(tmp_path, name, FORMATS[name](written)) == (comparable(name, written), ())
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -216,10 +228,13 @@ def test_mangled_annotations_are_refused_or_wrong_only_where_they_were_changed(t
     for _ in range(ROUNDS // (3 if name.endswith("xlsx") else 1)):
         changed = (mangled_within if name.endswith("xlsx") and rng.random() < 0.7 else mangled)(content, rng)
         with refusal_or_answer(tmp_path, changed):
-            found = read(tmp_path, name, changed)
+            found, notes = read(tmp_path, name, changed)
             assert all(text and all(map(math.isfinite, span or ())) for _, text, span in found)
             # A change can touch two neighbours, or the name of a video with two sentences.
-            assert len(found) == len(truth) and sum(row in found for row in truth) >= 2
+            assert sum(row in found for row in truth) >= 2
+            # A region whose id is changed becomes two. Nothing may be lost without a note.
+            assert len(found) <= len(truth) + (name == "label_studio.json")
+            assert len(found) >= len(truth) or notes
 
 
 VECTORS = {

@@ -16,6 +16,7 @@ from extractors.geometry import Geometry
 from grounding import Moment
 from pipeline.answers import FORMATS, Found
 from pipeline.cli import main
+from pipeline.datasets.reading import Reading
 from pipeline.datasets.subtitles import read_subtitles
 from tests.helpers import HOSTILE, number_of, write_feature_folder, write_vectors, write_video
 
@@ -45,7 +46,7 @@ def test_every_format_holds_the_same_answer_and_keeps_text_as_text(command, foot
     command(*asked, "--output", "a.vtt")
     text = (tmp_path / "a.vtt").read_text()
     assert text.count("-->") == 2 and "<" not in text
-    assert sorted((s.text, s.span) for s in read_subtitles(tmp_path / "a.vtt", "a", print)) == sorted(
+    assert sorted((s.text, s.span) for s in read_subtitles(tmp_path / "a.vtt", "a", Reading())) == sorted(
         expected
     )
     assert HOSTILE in (table := command(*asked).out) and f"{moments[1]['end']:.2f}" in table
