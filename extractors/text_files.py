@@ -7,6 +7,7 @@ from pathlib import Path
 
 from extractors.errors import InputError, blaming
 
+_ENCODINGS = ("utf-8", "utf-16le", "utf-16be", "windows-1252")
 _EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -22,7 +23,8 @@ def read_text(path: Path) -> str:
     # A byte order mark decides, or else the first of these that fits. So valid UTF-8 is never misread.
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup
-    if text is None or decoded.contains_replacement_characters or "\0" in text:
+    is_known = decoded.original_encoding in _ENCODINGS and not decoded.contains_replacement_characters
+    if text is None or not is_known or 4 * text.count("\0") > len(text):
         raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -30,8 +30,9 @@ def open_folder(folder: Path, fps: float = 0, columns: str = "") -> Dataset:
     """
     files = [path for path in sorted(folder.iterdir()) if _is_users_file(path)]
     tables = [path for path in files if is_annotation_file(path, choose_columns(columns))]
-    tables = tables or [path for path in files if path.name.lower() == "annotations.txt"]
     named = [p for p in tables if p.stem.lower() in ("annotations", *_STEMS)]
+    named = named or [path for path in files if path.name.lower() == "annotations.txt"]
+    split_lists = [path for path in files if path.suffix.lower() == ".txt" and path.stem.lower() in _STEMS]
     if named and all(map(_role, named)):  # val_set.csv belongs with train.csv and test.csv
         named = list(filter(_role, tables))
     subtitles = {} if named else _beside_videos(folder, SUBTITLE_SUFFIXES)
@@ -42,7 +43,7 @@ def open_folder(folder: Path, fps: float = 0, columns: str = "") -> Dataset:
         folder,
         tuple(map(stamp, named or tables)),
         bool(named),
-        tuple(stamp(path) for path in tables if named and path not in named),
+        tuple(stamp(path) for path in sorted({*tables, *split_lists}) if named and path not in named),
         tuple((video, stamp(path)) for video, path in subtitles.items()),
         fps,
         columns,

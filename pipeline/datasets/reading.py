@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,8 +45,10 @@ class Reading:
         """Which of a tool's tiers, attributes or keys is the `column`: that of --columns, or the only one."""
         chosen = self.columns.chosen.get(column)
         fitting = [key for key in keys if chosen in (None, plain_title(key))]
+        if not keys:
+            raise ValueError(f"it holds no {column}")
         if len(fitting) != 1:
-            choices = some(list(map(repr, keys)), 20) or "nothing"
+            choices = some(list(map(repr, keys)), 20)
             raise ValueError(f"the {column} could be in {choices}. Choose with --columns {column}=NAME")
         return fitting[0]
 
@@ -75,6 +77,7 @@ def as_text(value: object) -> str:
 
 
 def as_number(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float | str) or not math.isfinite(float(value)):
-        raise TypeError(f"expected a number, not {value!r:.60}")
-    return float(value)
+    with suppress(ValueError):
+        if math.isfinite(number := float(str(value))):
+            return number
+    raise TypeError(f"expected a number, not {value!r:.60}")

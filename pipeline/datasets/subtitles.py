@@ -61,6 +61,8 @@ def video_of_subtitles(name: str, videos: Collection[str]) -> str:
 def read_subtitles(path: Path, video: str, reading: Reading) -> Iterator[Sentence]:
     """Each cue is a sentence. Of rolling captions, each new line is one."""
     cues = list(_cues(path, reading.report))
+    if not cues:
+        reading.note("Subtitle files without a cue were not used", str(path))
     for cue in _without_repeats(cues) if _is_rolling(cues) else cues:
         yield from reading.segment(Sentence(video, " ".join(cue.lines), cue.span, None, place=cue.place))
 

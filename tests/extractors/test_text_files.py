@@ -9,6 +9,7 @@ from extractors.text_files import read_text
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None)
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
 @example("Ã©")
+@example("a stray \0 byte")
 @example('<meta charset="windows-1252"> é')
 def test_unicode_is_never_misread(tmp_path, text):
     for encoding in ("utf-8", "utf-8-sig", "utf-16-le", "utf-16-be"):
@@ -25,7 +26,8 @@ def test_windows_1252(tmp_path, text):
     assert read_text(tmp_path / "a.txt") == text
 
 
-def test_what_is_not_text_is_refused(tmp_path):
-    (tmp_path / "a.txt").write_bytes(b"\0\0\0 ftypisom\xff")
+@pytest.mark.parametrize("content", [bytes(range(256)), "No byte order mark".encode("utf-16-le")])
+def test_what_is_not_text_is_refused(tmp_path, content):
+    (tmp_path / "a.txt").write_bytes(content)
     with pytest.raises(InputError, match=r"a\.txt: is not text"):
         read_text(tmp_path / "a.txt")

@@ -232,8 +232,8 @@ def test_mangled_annotations_are_refused_or_wrong_only_where_they_were_changed(t
             assert all(text and all(map(math.isfinite, span or ())) for _, text, span in found)
             # A change can touch two neighbours, or the name of a video with two sentences.
             assert sum(row in found for row in truth) >= 2
-            # A region whose id is changed becomes two. Nothing may be lost without a note.
-            assert len(found) <= len(truth) + (name == "label_studio.json")
+            # A changed id or repeat makes two sentences of one. Nothing may be lost without a note.
+            assert len(found) <= len(truth) + (name in ("label_studio.json", "kitchen.en.vtt"))
             assert len(found) >= len(truth) or notes
 
 
