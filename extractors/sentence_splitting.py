@@ -37,6 +37,8 @@ _PREPOSITIONS = _words("to with at in on by for about as is was are named called
 _STOP = re.compile(
     r"(?<![.!?\u2026])([.!?\u2026]++)([\"'\u2019\u201d)\]]*+)( |(?<=[a-z]{2}[.!?])(?=[A-Z][a-z ]))"
 )
+_QUOTE_OPENED = re.compile(r" [\"\u201c]\w[^\"\u201d]*$")
+_QUOTE_CLOSES = re.compile(r"[^\"\u201c]*[^ \"][\"\u201d]")
 _ENDED = re.compile(r"[.!?\u2026][\"'\u2019\u201d)]*$")
 _BULLET = re.compile(
     r"((?i:step|part|scene|shot) ?\d{1,3}( ?[:)\u2013\u2014-]|\.|$)"
@@ -109,6 +111,8 @@ def _split_line(line: str) -> list[str]:
 
 
 def _ends_sentence(before: str, mark: str, closing: str, after: str) -> bool:
+    if not closing and _QUOTE_OPENED.search(before) and _QUOTE_CLOSES.match(after):
+        return False  # a short quotation belongs to the sentence that quotes it
     following = _first_word(after)
     is_capital = following[:1].isupper()
     if mark == ".":

@@ -19,7 +19,7 @@ _COLUMNS = Columns(
     {"start": [f"begin_time_{f}" for f in _FORMATS], "end": [f"end_time_{f}" for f in _FORMATS]},
 )
 _NO_TIER = re.compile(r"(begin_time|end_time|duration)_.*|start|end|file|file_path|video")
-_CLOCK, _SECONDS = r"\d\d:\d\d:\d\d\.\d{3}", r"\d+\.\d{1,3}"
+_CLOCK, _SECONDS = r"\d\d:[0-5]\d:[0-5]\d\.\d{3}", r"\d+\.\d{1,3}"
 # Tier, perhaps the participant, start, end and duration in one or more formats, text, perhaps the file.
 _LISTED = re.compile(
     rf"(?P<tier>[^\t]+)(\t[^\t]*)??(?P<times>(\t({_CLOCK}|{_SECONDS}|\d+)){{3,9}})"
@@ -54,7 +54,9 @@ def read_elan_list(path: Path, text: str, reading: Reading) -> Iterator[Sentence
 def _listed_span(cells: str) -> Span | None:
     """The start and the end, if the duration after them confirms which is which."""
     for time_format in (_CLOCK, _SECONDS):
-        times = [cell for cell in cells.split() if re.fullmatch(time_format, cell) and len(cell) < 20]
+        times = [
+            cell for cell in cells.split() if re.fullmatch(time_format, cell, re.ASCII) and len(cell) < 20
+        ]
         if len(times) == 3:
             start, end, duration = map(parse_time, times)
             return (start, end) if abs(start + duration - end) < 0.002 else None

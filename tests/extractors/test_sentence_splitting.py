@@ -20,6 +20,8 @@ LONG = "A woman in a long green coat crosses the square and finally greets"
         '"Stop!" he shouts.|She says "Go."|He waits... and leaves.',
         "He counts to 3.|She comes 2nd.|Tom opens notes.txt at example.com.",
         "So do I.|Ann walks in.|dogs follow.",
+        'A sign reads "Wait! Look left." in red.|He hits a 5" nail.|She cuts a 2" board.',
+        '"She sits.|She reads."',
         "Step 2 is hard.|He calls Max.|Max comes.",
     ],
 )

@@ -231,7 +231,8 @@ def test_mangled_annotations_are_refused_or_wrong_only_where_they_were_changed(t
             found, notes = read(tmp_path, name, changed)
             assert all(text and all(map(math.isfinite, span or ())) for _, text, span in found)
             # A change can touch two neighbours, or the name of a video with two sentences.
-            assert sum(row in found for row in truth) >= 2
+            # A byte that is not UTF-8 makes the file Windows-1252, which changes the café too.
+            assert sum(row in found for row in truth) >= 2 - any("Ã" in text for _, text, _ in found)
             # A changed id or repeat makes two sentences of one. Nothing may be lost without a note.
             assert len(found) <= len(truth) + (name in ("label_studio.json", "kitchen.en.vtt"))
             assert len(found) >= len(truth) or notes
