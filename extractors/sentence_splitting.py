@@ -115,8 +115,10 @@ def _ends_sentence(before: str, mark: str, closing: str, after: str) -> bool:
         return False  # a short quotation belongs to the sentence that quotes it
     following = _first_word(after)
     is_capital = following[:1].isupper()
+    if mark == "." and closing:
+        return is_capital or following in _SUBJECTS
     if mark == ".":
-        return (bool(closing) and is_capital) or _is_full_stop(before, following)
+        return _is_full_stop(before, following)
     if closing or mark[-1] not in "!?":  # as in: "Stop!" he says. Or: she waits... and leaves
         return is_capital
     return True

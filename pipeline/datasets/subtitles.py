@@ -151,6 +151,6 @@ def _blocks(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
             first, block = number - len(counter), counter
         if line.strip():
             first, block = first if block else number, [*block, line]
-        elif block:
+        elif block and not (line and _is_timing(block[-1])):  # spaces below a timing only pad its text
             yield first, block
             block = []
