@@ -120,7 +120,7 @@ def _is_rolling(cues: list[_Cue]) -> bool:
 
 
 def _without_repeats(cues: list[_Cue]) -> list[_Cue]:
-    cues = [cues[0], *(cue for cue in cues[1:] if not _is_flash(cue))]
+    cues = [cues[0], *(cue for cue in cues[1:] if len(cue.lines) > 1 or not _is_flash(cue))]
     new = [cue._replace(lines=cue.lines[_repeated_lines(before, cue) :]) for before, cue in pairwise(cues)]
     return [cue for cue in [cues[0], *new] if cue.lines]
 
