@@ -18,7 +18,7 @@ from pipeline.datasets.sentences import Sentence
 from pipeline.store import key_of
 
 VAL_SHARE = 0.1
-SHARE_TOLERANCE = {"test": 0.25, "val": 0.5}  # how far a drawn split's size may be from its share, relatively
+SMALL_SPLIT = 10  # videos; a drawn test split below this size is kept near its share
 DRAWN = "test (held out)"  # the title of a test split that we drew
 
 Stamp = tuple[Path, str]
@@ -178,17 +178,17 @@ def hold_out(
 ) -> tuple[list[Sentence], list[Sentence]]:
     """Return the rest, and about `share` of the labelled videos. With two such videos, neither is empty.
 
-    A video's name decides, so that adding videos seldom moves one. Chance alone could leave a small split
-    far from its share, so its size is kept within limits.
+    A video's name decides, so that adding videos moves no other. Chance alone could leave a small test split
+    far from its share, so the size of that is kept within a quarter of it.
     """
     lots = {
         video: lot(bare(video), split)
         for video in {sentence.video for sentence in sentences if sentence.span}
     }
     ranked = sorted(lots, key=lambda video: (lots[video], video))
-    wanted, tolerance = share * len(ranked), SHARE_TOLERANCE[split]
-    fewest, most = round(wanted * (1 - tolerance)), math.ceil(wanted * (1 + tolerance) - 1e-9)
-    count = min(max(sum(value < share for value in lots.values()), fewest, 1), most)
+    count, wanted = max(sum(value < share for value in lots.values()), 1), share * len(ranked)
+    if split == "test" and wanted < SMALL_SPLIT:
+        count = min(max(count, round(0.75 * wanted)), math.ceil(1.25 * wanted - 1e-9))
     held = set(ranked[: min(count, len(ranked) - 1)])
     return [s for s in sentences if s.video not in held], [s for s in sentences if s.video in held]
 

@@ -186,7 +186,7 @@ def _training_spans(train: list[Paragraph], index: FeatureIndex) -> dict[str, An
     ]
     return {
         "spans_clipped": sum(
-            1 for before, after in pairs if after and not np.allclose(before, after, 0, ROUNDING)
+            1 for before, after in pairs if before and after and not np.allclose(before, after, 0, ROUNDING)
         ),
         "spans_dropped": sum(after is None for _, after in pairs),
     }
