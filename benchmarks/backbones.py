@@ -11,7 +11,7 @@ from benchmarks.measure import DEVICE, Options, matrix_rate, race
 from extractors.backbones import find_backbone
 from extractors.backbones.library import LibraryBackbone
 from extractors.config import ExtractConfig
-from extractors.devices import pick_dtype
+from extractors.support.devices import pick_dtype
 
 IMAGE = ("vgg16", "resnet152", "timm:resnet18.a1_in1k", "timm:vit_base_patch32_clip_224.openai")
 VIDEO = ("i3d", "slowfast", "x3d-s")

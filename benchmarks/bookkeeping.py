@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.inputs import write_features, write_vectors
 from benchmarks.measure import Options, command, seconds, task
-from extractors.vectors import keyed_vectors, map_vectors
+from extractors.text.word_vectors import keyed_vectors, map_vectors
 from grounding.paragraph import Paragraph
 from pipeline.predictions import format_predictions
 

@@ -12,8 +12,8 @@ from typing import NamedTuple, TypeVar
 
 import torch
 
-from extractors.devices import pick_device, pick_dtype
-from extractors.settings import flag
+from extractors.support.devices import pick_device, pick_dtype
+from extractors.support.settings import flag
 
 K = TypeVar("K")
 DEVICE = pick_device("auto")

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from benchmarks.measure import DEVICE, Options, matrix_rate, race
 from extractors.backbones.c3d import C3D, CONVOLUTIONS, MMACTION2, random_state
-from extractors.devices import has_int8, pick_dtype
+from extractors.support.devices import has_int8, pick_dtype
 
 FLOP = 77e9
 PRECISIONS = ("auto", "int8") if has_int8(DEVICE) else ("auto",)

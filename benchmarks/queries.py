@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.inputs import write_features, write_vectors
 from benchmarks.measure import Options, command, seconds, task
 from extractors.features import ClipFeatures
-from extractors.vectors import map_vectors
+from extractors.text.word_vectors import map_vectors
 from grounding import EncodedVideo, Grounder
 from grounding.bundle import VECTORS
 

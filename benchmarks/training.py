@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.inputs import write_features, write_vectors
 from benchmarks.measure import DEVICE, Options, matrix_rate, race, task
 from extractors.config import PCAConfig
-from extractors.progress import progress_bar
+from extractors.support.progress import progress_bar
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from grounding.trainer import Trainer

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from extractors.backbones import BACKBONES, as_trained, find_backbone
-from extractors.settings import Config, setting
+from extractors.support.settings import Config, setting
 
 PRECISIONS = ("auto", "float32", "bf16")
 

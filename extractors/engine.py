@@ -13,9 +13,9 @@ import numpy as np
 import torch
 
 from extractors.backbones.base import Backbone
-from extractors.errors import InputError, Mishap
 from extractors.features import ClipFeatures
-from extractors.progress import tell
+from extractors.support.errors import InputError, Mishap
+from extractors.support.progress import tell
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,10 @@ from typing import Any
 import h5py
 import numpy as np
 
-from extractors.download import refuse_web_page
-from extractors.errors import Damaged, InputError, blaming, some
 from extractors.features import ClipFeatures
-from extractors.seals import is_damaged
+from extractors.support.checksums import is_damaged
+from extractors.support.downloads import refuse_web_page
+from extractors.support.errors import Damaged, InputError, blaming, some
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 ARRAY_SUFFIXES = (".npy", ".npz")

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from extractors.errors import InputError
-from extractors.limits import check_length
-from extractors.timeline import without_float_error
+from extractors.support.errors import InputError
+from extractors.support.limits import check_length
+from extractors.video.timeline import without_float_error
 
 
 @dataclass(frozen=True)

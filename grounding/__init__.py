@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from grounding.moments import LongSentenceWarning, Moment
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from extractors.atomic import write_text
 from extractors.config import DecodeConfig, ExtractConfig, ImportConfig
-from extractors.errors import InputError, blaming
-from extractors.extractor import Extractor
-from extractors.seals import key_of
 from extractors.signature import Signature
+from extractors.support.atomic import write_text
+from extractors.support.checksums import key_of
+from extractors.support.errors import InputError, blaming
+from extractors.video_encoder import Extractor
 from grounding.methods import METHODS
 
 FORMAT = 2

@@ -7,8 +7,8 @@ from typing import Any
 
 import h5py
 
-from extractors.errors import InputError, blaming
-from extractors.seals import checksum_of, is_damaged, key_of, owner_of
+from extractors.support.checksums import checksum_of, is_damaged, key_of, owner_of
+from extractors.support.errors import InputError, blaming
 from grounding.bundle import (
     CHECKED_FILES,
     FOLDER,

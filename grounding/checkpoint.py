@@ -10,9 +10,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from extractors.atomic import writing
-from extractors.errors import Damaged, InputError
-from extractors.seals import blank_seal, is_damaged, owner_of, seal
+from extractors.support.atomic import writing
+from extractors.support.checksums import blank_seal, is_damaged, owner_of, seal
+from extractors.support.errors import Damaged, InputError
 
 
 class OtherWeights(InputError):

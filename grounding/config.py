@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from extractors.config import PRECISIONS
-from extractors.errors import InputError
-from extractors.settings import Config, setting
+from extractors.support.errors import InputError
+from extractors.support.settings import Config, setting
 
 OPTIMIZERS = ("adam", "adamw")
 CONTEXTS = ("full", "none", "shuffled", "no-position", "one-way")

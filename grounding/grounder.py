@@ -12,19 +12,19 @@ import numpy as np
 import torch
 
 from extractors.backbones.base import Backbone
-from extractors.devices import has_int8, pick_device
-from extractors.errors import InputError, blaming, some
-from extractors.extractor import NAMED_WEIGHTS, Extractor, default_weights
 from extractors.feature_files import FEATURE_SUFFIXES, checked_rows, read_rows, read_stored
 from extractors.features import ClipFeatures
-from extractors.limits import TEXT_CHARACTERS, check_paragraph, check_sentence
 from extractors.pca import read_pca
-from extractors.progress import progress_bar, tell
-from extractors.reading import scan, stream_frames
-from extractors.seals import key_of, sha256
-from extractors.text_files import one_line, read_text
-from extractors.tokens import is_word, split_sentences, tokenize
-from extractors.vectors import look_up, map_vectors
+from extractors.support.checksums import key_of, sha256
+from extractors.support.devices import has_int8, pick_device
+from extractors.support.errors import InputError, blaming, some
+from extractors.support.limits import TEXT_CHARACTERS, check_paragraph, check_sentence
+from extractors.support.progress import progress_bar, tell
+from extractors.support.text_files import one_line, read_text
+from extractors.text.tokens import is_word, split_sentences, tokenize
+from extractors.text.word_vectors import look_up, map_vectors
+from extractors.video.reading import scan, stream_frames
+from extractors.video_encoder import NAMED_WEIGHTS, Extractor, default_weights
 from grounding.bundle import FOLDER, MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from grounding.bundle_checks import MISSING_OR_DAMAGED, check_files, mismatch, read_recipe
 from grounding.checkpoint import OtherWeights, load_weights

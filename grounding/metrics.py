@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from extractors.errors import InputError
-from extractors.settings import Config, setting
+from extractors.support.errors import InputError
+from extractors.support.settings import Config, setting
 
 RESAMPLES = 1000
 ROUNDING = (

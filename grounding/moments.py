@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from extractors.tokens import is_word
+from extractors.text.tokens import is_word
 
 
 @dataclass(frozen=True)

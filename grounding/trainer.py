@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from extractors.devices import pick_dtype, release_memory
-from extractors.errors import InputError
-from extractors.progress import progress_bar, tell
+from extractors.support.devices import pick_dtype, release_memory
+from extractors.support.errors import InputError
+from extractors.support.progress import progress_bar, tell
 from grounding.batch import Batch
 from grounding.checkpoint import load_state, save_state
 from grounding.config import TrainConfig

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from extractors.progress import counted
+from extractors.support.progress import counted
 from grounding.moments import Moment
 from pipeline.experiments.table import Cell, Spread, Table
 from pipeline.tables import format_table

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from extractors.config import DecodeConfig
-from extractors.errors import InputError, group_by_cause, reporting, some
 from extractors.geometry import Geometry
-from extractors.progress import counted, progress_bar
-from extractors.tokens import is_word
+from extractors.support.errors import InputError, group_by_cause, reporting, some
+from extractors.support.progress import counted, progress_bar
+from extractors.text.tokens import is_word
 from pipeline.config import CheckConfig, ParagraphConfig, SplitConfig
 from pipeline.datasets.spans import OVERRUN, check_unit, span_fault
 from pipeline.estimate import Cost, Shape, estimate, format_costs

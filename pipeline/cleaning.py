@@ -8,9 +8,9 @@ from contextlib import nullcontext, suppress
 from math import inf
 from pathlib import Path
 
-from extractors.atomic import PARTIAL
-from extractors.errors import InputError
-from extractors.progress import format_size
+from extractors.support.atomic import PARTIAL
+from extractors.support.errors import InputError
+from extractors.support.progress import format_size
 from grounding.bundle import FOLDER, Manifest
 from pipeline import locks
 from pipeline.experiments.table import Table

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from extractors import config as extraction
-from extractors.errors import InputError
-from extractors.settings import Config, described, flag
+from extractors.support.errors import InputError
+from extractors.support.settings import Config, described, flag
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from grounding.metrics import ScoreConfig

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from extractors.config import DeviceConfig
-from extractors.settings import Config, setting
+from extractors.support.settings import Config, setting
 from grounding.methods import METHODS
 
 SECTION = "paraground"  # of luigi.cfg, for every task

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from extractors.errors import InputError, unknown
-from extractors.progress import tell
-from extractors.settings import parse
-from extractors.text_files import read_text
+from extractors.support.errors import InputError, unknown
+from extractors.support.progress import tell
+from extractors.support.settings import parse
+from extractors.support.text_files import read_text
 from grounding.methods import METHODS
 from pipeline.config import SECTION, DataConfig
 from pipeline.task_sections import sections_read_by, settings_by_task

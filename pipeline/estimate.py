@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from extractors.config import DeviceConfig, PCAConfig
-from extractors.errors import InputError
 from extractors.features import ClipFeatures
 from extractors.pca import worthwhile
-from extractors.progress import format_size, progress_bar
+from extractors.support.errors import InputError
+from extractors.support.progress import format_size, progress_bar
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from pipeline.experiments.table import Table
@@ -68,8 +68,8 @@ def estimate(plan: Plan, shapes: Mapping[str, Shape], word_dim: int) -> list[Cos
 
 def _time_extraction(plan: Plan, videos: Sequence[str]) -> tuple[float, int]:
     """Seconds a clip, and the features' width. Random weights cost as much to run, and need no download."""
-    from extractors.devices import pick_device
     from extractors.engine import extract
+    from extractors.support.devices import pick_device
 
     device, extractor = (
         pick_device(plan.config(DeviceConfig).device),
@@ -94,7 +94,7 @@ def _time_extraction(plan: Plan, videos: Sequence[str]) -> tuple[float, int]:
 
 def _training(plan: Plan, shapes: Mapping[str, Shape], width: int) -> list[Cost]:
     """On noise of the real features' shapes."""
-    from extractors.devices import pick_device
+    from extractors.support.devices import pick_device
     from grounding.corpus import Corpus
     from grounding.predict import predict
     from grounding.trainer import Trainer

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from extractors.atomic import write_text
-from extractors.errors import InputError
+from extractors.support.atomic import write_text
+from extractors.support.errors import InputError
 from pipeline import locks
 from pipeline.datasets.sources import Source
 from pipeline.store import Shelf

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from extractors.atomic import write_text
-from extractors.errors import InputError, fail_together, reporting, some
 from extractors.feature_files import FEATURE_SUFFIXES, HDF5_SUFFIXES, list_entries, read_stored
-from extractors.progress import tell
-from extractors.text_files import one_line
+from extractors.support.atomic import write_text
+from extractors.support.errors import InputError, fail_together, reporting, some
+from extractors.support.progress import tell
+from extractors.support.text_files import one_line
 from grounding.grounder import Grounder, Text
 from grounding.moments import LongSentenceWarning
 from pipeline.answers import FORMATS, Found
@@ -51,7 +51,7 @@ def ground(model: Path, source: Path, texts: Sequence[str], config: GroundConfig
             if places.file_each:
                 write_text(places.subtitles(name), FORMATS["vtt"](results[-1:], caveats))
             if config.clips:
-                from extractors.cutting import cut
+                from extractors.video.cutting import cut
 
                 spans = {places.clip(name, m.index, m.rank): (m.start, m.end) for m in moments}
                 cut(path, spans, " ".join(grounder.caveats))

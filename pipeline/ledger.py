@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from extractors.atomic import write_text
-from extractors.errors import InputError, Mishap, blaming
-from extractors.progress import progress_bar
+from extractors.support.atomic import write_text
+from extractors.support.errors import InputError, Mishap, blaming
+from extractors.support.progress import progress_bar
 from pipeline.locks import locked
 from pipeline.store import FORMAT, key_of, set_aside
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from extractors.config import DeviceConfig
-from extractors.progress import tell
+from extractors.support.progress import tell
 from pipeline.config import PlaceConfig
 from pipeline.locks import locked, try_lock
 from pipeline.plan import Plan
@@ -26,7 +26,7 @@ def cpu_share(plan: Plan, at_once: int) -> float:
 @contextmanager
 def workplace(plan: Plan) -> Iterator["torch.device"]:
     """A GPU that is named by its number is used whoever else is on it."""
-    from extractors import devices
+    from extractors.support import devices
 
     device, share = devices.pick_device(plan.config(DeviceConfig).device), plan.config(PlaceConfig).cpu_share
     with ExitStack() as stack:

@@ -11,13 +11,13 @@ from typing import TypeVar
 
 from extractors.backbones import QUICK_GELU, find_backbone
 from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig, PCAConfig, TextConfig
-from extractors.errors import InputError, Report, some
-from extractors.extractor import Extractor
 from extractors.geometry import Geometry
-from extractors.limits import check_paragraph
-from extractors.progress import counted
-from extractors.settings import Config
-from extractors.vectors import GENSIM_NAMES
+from extractors.support.errors import InputError, Report, some
+from extractors.support.limits import check_paragraph
+from extractors.support.progress import counted
+from extractors.support.settings import Config
+from extractors.text.word_vectors import GENSIM_NAMES
+from extractors.video_encoder import Extractor
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from grounding.metrics import ScoreConfig

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from grounding.paragraph import Paragraph, Span
 from pipeline.datasets.sentences import Sentence
 from pipeline.tables import Columns, Row, format_table, read_table, unescape

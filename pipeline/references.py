@@ -6,9 +6,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from extractors.errors import Damaged
-from extractors.extractor import NAMED_WEIGHTS
-from extractors.vectors import GENSIM_NAMES
+from extractors.support.errors import Damaged
+from extractors.text.word_vectors import GENSIM_NAMES
+from extractors.video_encoder import NAMED_WEIGHTS
 from pipeline.ledger import Ledger
 from pipeline.plan import Plan
 from pipeline.store import EVALUATION, Artifact, opened

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from extractors.errors import Damaged, InputError
+from extractors.support.errors import Damaged, InputError
 from pipeline import locks
 from pipeline.store import Artifact, Shelf, set_aside
 

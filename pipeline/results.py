@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from extractors.progress import counted
-from extractors.seals import sha256
+from extractors.support.checksums import sha256
+from extractors.support.progress import counted
 from grounding.consistency import temporal_consistency
 from grounding.metrics import RULES, ScoreConfig, Scorer
 from grounding.paragraph import Paragraph

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from extractors.errors import Damaged
-from extractors.vectors import GENSIM_NAMES
+from extractors.support.errors import Damaged
+from extractors.text.word_vectors import GENSIM_NAMES
 from grounding.bundle import FOLDER, PCA_FILE, VECTORS
 from pipeline.plan import Plan
 from pipeline.references import NEEDS

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from extractors.errors import Damaged, InputError, some
-from extractors.progress import counted
+from extractors.support.errors import Damaged, InputError, some
+from extractors.support.progress import counted
 from grounding.metrics import ScoreConfig, Scorer
 from pipeline.experiments.sweep import describe, show
 from pipeline.experiments.table import Cell, Spread, Table, spread

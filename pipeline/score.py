@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from grounding.baselines import blind_prior, equal_split
 from grounding.metrics import ScoreConfig
 from grounding.paragraph import Paragraph

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from extractors.errors import InputError, blaming
-from extractors.progress import tell
+from extractors.support.errors import InputError, blaming
+from extractors.support.progress import tell
 from grounding.grounder import EncodedVideo, Grounder
 from pipeline.answers import remark
 from pipeline.config import ServeConfig
@@ -59,7 +59,7 @@ def _page(grounder: Grounder) -> Any:
     @lru_cache(KEPT_VIDEOS)
     def prepare(upload: Path) -> tuple[EncodedVideo, Path]:
         """Gradio names an upload's folder after its content, so a path is always the same video."""
-        from extractors.cutting import cut, plays_in_browsers
+        from extractors.video.cutting import cut, plays_in_browsers
 
         video, shown = grounder.encode(upload), upload
         if not plays_in_browsers(upload):

@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from extractors.errors import InputError, blaming, plain_os_errors
-from extractors.lifetime import if_stopped, stop_when
-from extractors.progress import tell
+from extractors.support.errors import InputError, blaming, plain_os_errors
+from extractors.support.progress import tell
+from extractors.support.shutdown import if_stopped, stop_when
 from pipeline import locks
 from pipeline.config import PlaceConfig
 from pipeline.plan import Plan

@@ -12,11 +12,11 @@ from typing import Any, Self
 
 import h5py
 
-from extractors.atomic import writing
-from extractors.errors import Damaged, InputError
-from extractors.progress import tell
-from extractors.seals import BLANK, is_damaged, seal
-from extractors.seals import key_of as key_of
+from extractors.support.atomic import writing
+from extractors.support.checksums import BLANK, is_damaged, seal
+from extractors.support.checksums import key_of as key_of
+from extractors.support.errors import Damaged, InputError
+from extractors.support.progress import tell
 from pipeline.patient_file import PatientFile
 
 FORMAT = 1

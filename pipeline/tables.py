@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from extractors.errors import InputError, Report, fail, some
-from extractors.text_files import read_text
+from extractors.support.errors import InputError, Report, fail, some
+from extractors.support.text_files import read_text
 
 FRAMES_ADVICE = "Give the frame rate with --annotation-fps"
 HEADER_WITHIN = 20  # lines; a title may stand above it

@@ -7,7 +7,7 @@ from dataclasses import Field, fields
 from typing import Any
 
 from extractors import config as extraction
-from extractors.settings import Config
+from extractors.support.settings import Config
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from grounding.metrics import ScoreConfig

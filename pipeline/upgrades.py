@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from extractors.config import DecodeConfig
-from extractors.errors import InputError, Mishap
-from extractors.progress import counted, progress_bar, tell
-from extractors.reading import scan
+from extractors.support.errors import InputError, Mishap
+from extractors.support.progress import counted, progress_bar, tell
+from extractors.video.reading import scan
 from pipeline.datasets.sources import Source
 from pipeline.faults import FAULTS
 from pipeline.ledger import Ledger

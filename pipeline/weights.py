@@ -4,8 +4,8 @@ from pathlib import Path
 
 from extractors.backbones import find_backbone
 from extractors.config import BackboneConfig
-from extractors.errors import InputError
-from extractors.extractor import NAMED_WEIGHTS, default_weights
+from extractors.support.errors import InputError
+from extractors.video_encoder import NAMED_WEIGHTS, default_weights
 from pipeline.ledger import Ledger
 
 

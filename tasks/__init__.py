@@ -5,8 +5,8 @@ import sys
 from tasks import first_import  # noqa: F401
 
 # isort: split
-from extractors.errors import InputError
-from extractors.lifetime import stop_on_signals
+from extractors.support.errors import InputError
+from extractors.support.shutdown import stop_on_signals
 from tasks import command_line, defaults
 from tasks.base import apply_config_files
 from tasks.configuration import configuration

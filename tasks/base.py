@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import luigi
 
-from extractors.errors import Damaged, InputError, plain_os_errors
-from extractors.progress import tell
-from extractors.settings import Config
+from extractors.support.errors import Damaged, InputError, plain_os_errors
+from extractors.support.progress import tell
+from extractors.support.settings import Config
 from pipeline import locks, slurm
 from pipeline.config import PlaceConfig
 from pipeline.plan import Plan

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from luigi.task_register import Register
 
-from extractors.errors import unknown
-from extractors.settings import flag
+from extractors.support.errors import unknown
+from extractors.support.settings import flag
 
 
 def is_ours(argv: Sequence[str]) -> bool:

@@ -7,7 +7,7 @@ import luigi
 from luigi.configuration import get_config
 from luigi.task_register import Register
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from pipeline.config_file import ConfigFile, Values, checked_values, read_files
 from tasks import defaults
 

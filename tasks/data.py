@@ -6,8 +6,8 @@ from typing import ClassVar
 import luigi
 
 from extractors import config
-from extractors.errors import group_by_cause
-from extractors.progress import tell
+from extractors.support.errors import group_by_cause
+from extractors.support.progress import tell
 from pipeline.config import DataConfig, FaultConfig, PlaceConfig, SourceConfig
 from pipeline.places import cpu_share
 from pipeline.plan import Plan

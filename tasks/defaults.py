@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from luigi.configuration import get_config
 
-from extractors.errors import InputError
-from extractors.settings import flag
+from extractors.support.errors import InputError
+from extractors.support.settings import flag
 
 _DEFAULTS = {
     # Our own locks are on artifacts. Luigi's is on the command's text, whichever folder it runs in.

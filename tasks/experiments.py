@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, ClassVar
 
-from extractors.errors import InputError
-from extractors.settings import Config, flag
+from extractors.support.errors import InputError
+from extractors.support.settings import Config, flag
 from pipeline.config import DataConfig
 from pipeline.experiments.experiment import Comparison, Experiment, Group, Reproduction
 from pipeline.experiments.published import PAPERS

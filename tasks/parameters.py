@@ -6,7 +6,7 @@ from typing import Any
 import luigi
 from luigi.configuration import get_config
 
-from extractors.settings import described, parse
+from extractors.support.settings import described, parse
 from pipeline.config import SECTION
 
 

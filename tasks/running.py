@@ -6,7 +6,7 @@ from typing import Any
 
 import luigi
 
-from extractors.errors import InputError, unknown
+from extractors.support.errors import InputError, unknown
 from pipeline.locks import new_command
 from tasks.base import Job
 from tasks.configuration import configuration

@@ -10,8 +10,8 @@ import luigi
 from filelock import FileLock
 from luigi.worker import TaskProcess
 
-from extractors.lifetime import stop_when
-from extractors.progress import tell
+from extractors.support.progress import tell
+from extractors.support.shutdown import stop_when
 from pipeline.locks import is_held
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import tasks
-from extractors import limits
-from extractors.decoding import probe
-from extractors.errors import InputError
+from extractors.support import limits
+from extractors.support.errors import InputError
+from extractors.video.pyav_reader import probe
 from grounding import Grounder
 from grounding.consistency import temporal_consistency
 from grounding.paragraph import Paragraph

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 
 if TYPE_CHECKING:
     from extractors.backbones.base import Backbone

@@ -15,8 +15,8 @@ from extractors.backbones.base import Backbone
 from extractors.backbones.checkpoints import read_state, take
 from extractors.backbones.convolutions import Direct, Int8, Winograd
 from extractors.config import ExtractConfig
-from extractors.devices import pick_dtype
 from extractors.geometry import Geometry
+from extractors.support.devices import pick_dtype
 
 # Name: channels in and out, and the pooling that follows.
 CONVOLUTIONS = {

@@ -9,8 +9,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from extractors.download import refuse_web_page
-from extractors.errors import InputError, blaming
+from extractors.support.downloads import refuse_web_page
+from extractors.support.errors import InputError, blaming
 
 _FAILURES = (
     pickle.UnpicklingError,

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from extractors.backbones.library import LibraryBackbone, load_into, seeded
 from extractors.config import ExtractConfig
-from extractors.errors import InputError
 from extractors.geometry import Geometry
+from extractors.support.errors import InputError
 
 ALPHA = 4  # SlowFast's fast frames for each slow one
 

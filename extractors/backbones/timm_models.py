@@ -11,8 +11,8 @@ from extractors.backbones import TIMM
 from extractors.backbones.frames import FrameBackbone
 from extractors.backbones.library import load_into, load_state, seeded
 from extractors.config import ExtractConfig
-from extractors.errors import InputError, blaming
 from extractors.geometry import Geometry
+from extractors.support.errors import InputError, blaming
 
 
 class Timm(FrameBackbone):

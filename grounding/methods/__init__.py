@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
-from extractors.settings import Config
+from extractors.support.settings import Config
 from grounding.config import CRMConfig, SpanChainConfig, SVPTRConfig, VPTRConfig
 
 if TYPE_CHECKING:

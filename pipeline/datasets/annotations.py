@@ -6,8 +6,8 @@ A new format gets a module with a function that recognises it and one that reads
 from collections.abc import Iterator
 from pathlib import Path
 
-from extractors.errors import InputError, reporting
-from extractors.text_files import read_text
+from extractors.support.errors import InputError, reporting
+from extractors.support.text_files import read_text
 from pipeline.datasets import charades, ego4d, elan, json_layouts, label_studio, via
 from pipeline.datasets.reading import Reading
 from pipeline.datasets.rows import read_rows

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from extractors.errors import Report, blaming, reporting
-from extractors.text_files import one_line
+from extractors.support.errors import Report, blaming, reporting
+from extractors.support.text_files import one_line
 from pipeline.datasets.sentences import Sentence
 from pipeline.tables import Columns, parse_time, read_table
 

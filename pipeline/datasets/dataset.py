@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
-from extractors.errors import InputError, some
-from extractors.seals import sha256
+from extractors.support.checksums import sha256
+from extractors.support.errors import InputError, some
 from grounding.paragraph import Paragraph
 from grounding.sampling import lot
 from pipeline.datasets.benchmarks import ORDERS, Benchmark

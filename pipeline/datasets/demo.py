@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.atomic import write_text, writing
-from extractors.progress import progress_bar
+from extractors.support.atomic import write_text, writing
+from extractors.support.progress import progress_bar
 from pipeline.locks import locked
 from pipeline.tables import format_table
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from extractors.errors import reporting
+from extractors.support.errors import reporting
 from pipeline.datasets.reading import Reading, as_number, as_object, as_text, expecting_layout
 from pipeline.datasets.sentences import Sentence, split_name
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from extractors.errors import InputError, blaming, reporting
+from extractors.support.errors import InputError, blaming, reporting
 from grounding.paragraph import Span
 from pipeline.datasets.names import VIDEO_SUFFIXES, bare, name_in_address
 from pipeline.datasets.reading import Reading, as_number, expecting_layout

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from extractors.errors import InputError, Report, reporting, some
-from extractors.limits import check_sentence
+from extractors.support.errors import InputError, Report, reporting, some
+from extractors.support.limits import check_sentence
 from pipeline.datasets.annotations import is_annotation_file, read_annotations
 from pipeline.datasets.charades import is_charades_table
 from pipeline.datasets.dataset import DRAWN, Dataset, Stamp, hold_out, stamp, with_validation

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from extractors.errors import InputError, blaming, reporting
-from extractors.text_files import one_line
+from extractors.support.errors import InputError, blaming, reporting
+from extractors.support.text_files import one_line
 from pipeline.datasets.reading import Reading, expecting_layout
 from pipeline.datasets.sentences import (
     COLUMNS,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from extractors.errors import reporting
+from extractors.support.errors import reporting
 from grounding.paragraph import Span
 from pipeline.datasets.json_layouts import check_unknown_keys
 from pipeline.datasets.names import VIDEO_SUFFIXES, name_in_address

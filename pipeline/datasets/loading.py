@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from extractors.download import download
-from extractors.errors import InputError, Report, fail_together
+from extractors.support.downloads import download
+from extractors.support.errors import InputError, Report, fail_together
 from pipeline.config import DataConfig
 from pipeline.datasets import benchmarks, demo
 from pipeline.datasets.annotations import read_annotations

@@ -9,8 +9,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from extractors.errors import InputError, Report, fail, some
 from extractors.feature_files import ARRAY_SUFFIXES
+from extractors.support.errors import InputError, Report, fail, some
 
 VIDEO_SUFFIXES = (
     *(".3gp", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),

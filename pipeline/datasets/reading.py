@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from extractors.errors import InputError, Report, fail, some
-from extractors.text_files import one_line
+from extractors.support.errors import InputError, Report, fail, some
+from extractors.support.text_files import one_line
 from pipeline.datasets.sentences import COLUMNS, Sentence, video_name
 from pipeline.tables import Columns, plain_title
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from extractors.errors import reporting
+from extractors.support.errors import reporting
 from pipeline.datasets.reading import Reading
 from pipeline.datasets.sentences import USED, Sentence, check_other_columns, from_row
 from pipeline.tables import Row

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from extractors.errors import InputError
-from extractors.text_files import one_line
+from extractors.support.errors import InputError
+from extractors.support.text_files import one_line
 from grounding.paragraph import Span
 from pipeline.tables import FRAMES_ADVICE, Columns, Row, plain_title, unescape
 

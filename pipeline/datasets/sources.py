@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from extractors.errors import InputError, Report, fail, some
 from extractors.feature_files import ARRAY_SUFFIXES, HDF5_SUFFIXES, list_entries
+from extractors.support.errors import InputError, Report, fail, some
 from pipeline.datasets.dataset import DRAWN, Dataset
 from pipeline.datasets.names import VIDEO_SUFFIXES, check_name, match, video_root, walk
 from pipeline.datasets.sentences import subfolder_splits

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from grounding.paragraph import Span
 from pipeline.datasets.dataset import Dataset
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from extractors.errors import InputError, Report
-from extractors.text_files import one_line, read_text
+from extractors.support.errors import InputError, Report
+from extractors.support.text_files import one_line, read_text
 from grounding.paragraph import Span
 from pipeline.datasets.names import bare
 from pipeline.datasets.reading import Reading

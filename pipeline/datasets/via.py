@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from extractors.errors import InputError, reporting
+from extractors.support.errors import InputError, reporting
 from pipeline.datasets.json_layouts import parse_json
 from pipeline.datasets.names import name_in_address
 from pipeline.datasets.reading import Reading, as_number, as_object, as_text, expecting_layout

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from extractors.errors import InputError, blaming, some
+from extractors.support.errors import InputError, blaming, some
 from pipeline.datasets.reading import Reading
 from pipeline.datasets.sentences import USED
 from pipeline.tables import HEADER_WITHIN, Columns, Row, Titles, plain_title

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from extractors.atomic import write_text
+from extractors.support.atomic import write_text
 from grounding.config import TrainConfig
 from pipeline.experiments import plots
 from pipeline.experiments.published import PAPERS

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from extractors.atomic import writing
+from extractors.support.atomic import writing
 from pipeline.experiments.table import Spread, Table
 
 FORMATS = ("png", "pdf")

@@ -6,8 +6,8 @@ from dataclasses import Field, dataclass, fields
 from itertools import product
 from typing import Any
 
-from extractors.errors import InputError, unknown
-from extractors.settings import Config, flag, parse, setting
+from extractors.support.errors import InputError, unknown
+from extractors.support.settings import Config, flag, parse, setting
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 

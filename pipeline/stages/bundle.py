@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from extractors.atomic import copy_file, undo_hard_link
 from extractors.config import BackboneConfig
-from extractors.errors import Damaged
-from extractors.extractor import NAMED_WEIGHTS
-from extractors.seals import checksum_of, sha256
 from extractors.signature import Signature
+from extractors.support.atomic import copy_file, undo_hard_link
+from extractors.support.checksums import checksum_of, sha256
+from extractors.support.errors import Damaged
+from extractors.video_encoder import NAMED_WEIGHTS
 from grounding.bundle import CHECKED_FILES, FOLDER, MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from pipeline.config import ParagraphConfig
 from pipeline.locks import use

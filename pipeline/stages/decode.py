@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from extractors.config import DecodeConfig
-from extractors.errors import InputError
 from extractors.geometry import Geometry
-from extractors.progress import tell
-from extractors.reading import scan, stream_frames
-from extractors.timeline import Timeline
+from extractors.support.errors import InputError
+from extractors.support.progress import tell
+from extractors.video.reading import scan, stream_frames
+from extractors.video.timeline import Timeline
 from pipeline.plan import Plan
 from pipeline.stages.filling import fill, write_index
 from pipeline.store import Artifact, Shelf

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from extractors.atomic import write_text
-from extractors.progress import counted, progress_bar
-from extractors.seals import sha256
+from extractors.support.atomic import write_text
+from extractors.support.checksums import sha256
+from extractors.support.progress import counted, progress_bar
 from grounding.baselines import blind_prior, equal_split
 from grounding.bundle import MANIFEST, WEIGHTS
 from grounding.metrics import ROUNDING, ScoreConfig, auc, fifths, iou

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from extractors.errors import Damaged, InputError, some
 from extractors.feature_files import stored_clips
 from extractors.features import ClipFeatures
-from extractors.progress import tell
-from extractors.timeline import without_float_error
+from extractors.support.errors import Damaged, InputError, some
+from extractors.support.progress import tell
+from extractors.video.timeline import without_float_error
 from pipeline.store import Artifact, Shelf
 
 RANDOM_WEIGHTS = "RANDOM WEIGHTS: the features come from an untrained backbone."

@@ -9,11 +9,11 @@ import numpy as np
 
 from extractors.backbones import find_backbone
 from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig
-from extractors.errors import InputError
 from extractors.feature_files import read_rows
 from extractors.features import ClipFeatures
-from extractors.progress import counted, progress_bar, tell
-from extractors.settings import flag
+from extractors.support.errors import InputError
+from extractors.support.progress import counted, progress_bar, tell
+from extractors.support.settings import flag
 from pipeline.locks import use
 from pipeline.places import workplace
 from pipeline.plan import Plan
@@ -41,8 +41,8 @@ def extract_features(plan: Plan) -> None:
 
 
 def _extract(plan: Plan, videos: list[str], device: "torch.device") -> None:
-    from extractors.devices import pick_dtype
     from extractors.engine import Job, extract
+    from extractors.support.devices import pick_dtype
 
     extractor, file, shelf = plan.extractor, plan.weights_file(), plan.all_features
     with plan.ledger.unchanged(file):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import BaseFileLock
 
-from extractors.errors import Damaged, InputError, Mishap, fail_together, group_by_cause
-from extractors.progress import progress_bar
+from extractors.support.errors import Damaged, InputError, Mishap, fail_together, group_by_cause
+from extractors.support.progress import progress_bar
 from pipeline.locks import locked, try_lock
 from pipeline.plan import Plan
 from pipeline.store import Shelf

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from extractors.errors import Damaged
-from extractors.seals import checksum_of, owner_of
+from extractors.support.checksums import checksum_of, owner_of
+from extractors.support.errors import Damaged
 from grounding.bundle import WEIGHTS
 from pipeline.plan import Plan
 from pipeline.references import NEEDS

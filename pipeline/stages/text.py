@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from extractors.config import TextConfig
-from extractors.errors import InputError
-from extractors.tokens import is_word, tokenize
-from extractors.vectors import (
+from extractors.support.errors import InputError
+from extractors.text.tokens import is_word, tokenize
+from extractors.text.word_vectors import (
     GENSIM_NAMES,
     download_vectors,
     look_up,

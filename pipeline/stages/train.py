@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from extractors.atomic import undo_hard_link
+from extractors.support.atomic import undo_hard_link
 from grounding.bundle import WEIGHTS
 from grounding.config import TrainConfig
 from grounding.methods import METHODS

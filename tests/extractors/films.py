@@ -7,8 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from extractors.decoding import probe, read_frames
 from extractors.geometry import Geometry
+from extractors.video.pyav_reader import probe, read_frames
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
 ORANGE = (192, 48, 32)

@@ -13,8 +13,8 @@ from safetensors.torch import load_file, save_file
 
 from extractors.backbones import BACKBONES, find_backbone
 from extractors.config import BackboneConfig, ExtractConfig
-from extractors.decoding import probe, read_frames
-from extractors.errors import InputError
+from extractors.support.errors import InputError
+from extractors.video.pyav_reader import probe, read_frames
 from tests.helpers import DEVICES, write_video
 
 CPU = torch.device("cpu")

@@ -8,10 +8,10 @@ from torch.nn import functional as F
 from extractors.backbones.c3d import C3D, CONVOLUTIONS, MMACTION2
 from extractors.backbones.convolutions import Winograd
 from extractors.config import ExtractConfig
-from extractors.devices import has_bf16, has_int8, pick_device, pick_dtype
 from extractors.engine import Job, extract
-from extractors.errors import InputError
-from extractors.timeline import plan_clips
+from extractors.support.devices import has_bf16, has_int8, pick_device, pick_dtype
+from extractors.support.errors import InputError
+from extractors.video.timeline import plan_clips
 from tests.helpers import numbered
 
 CPU = torch.device("cpu")

@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from extractors.cutting import cut, plays_in_browsers
+from extractors.video.cutting import cut, plays_in_browsers
 from tests.extractors.films import ORANGE, colours, ffmpeg, joined, needs_ffmpeg, plain, tone, watch
 
 pytestmark = needs_ffmpeg

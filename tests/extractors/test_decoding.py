@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from extractors import decoding, decord_decoding
-from extractors.errors import InputError
 from extractors.geometry import Geometry
-from extractors.timeline import Timeline, plan_clips
+from extractors.support.errors import InputError
+from extractors.video import decord_reader as decord_decoding
+from extractors.video import pyav_reader as decoding
+from extractors.video.timeline import Timeline, plan_clips
 from tests.extractors.films import Uncropped, ffmpeg, needs_ffmpeg
 from tests.helpers import number_of, write_video
 

@@ -2,10 +2,10 @@ import h5py
 import numpy as np
 import pytest
 
-from extractors.errors import InputError
 from extractors.feature_files import read_rows
 from extractors.features import ClipFeatures
 from extractors.pca import PCA, worthwhile
+from extractors.support.errors import InputError
 
 ROWS = np.arange(12, dtype="f4").reshape(4, 3)
 

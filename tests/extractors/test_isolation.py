@@ -10,10 +10,10 @@ import av
 import numpy as np
 import pytest
 
-from extractors import decoding
-from extractors.errors import InputError, Mishap, blaming
 from extractors.geometry import Geometry
-from extractors.isolation import isolated, pulse
+from extractors.support.errors import InputError, Mishap, blaming
+from extractors.video import pyav_reader as decoding
+from extractors.video.isolation import isolated, pulse
 from tests.extractors.films import ffmpeg, needs_ffmpeg
 
 

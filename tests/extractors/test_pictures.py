@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from extractors.cutting import cut
+from extractors.video.cutting import cut
 from tests.extractors.films import ORANGE, ffmpeg, hdr, joined, needs_ffmpeg, plain, watch
 
 pytestmark = needs_ffmpeg

@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from extractors.sentence_splitting import split_sentences
+from extractors.text.sentence_splitting import split_sentences
 
 LONG = "A woman in a long green coat crosses the square and finally greets"
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from extractors.errors import InputError
-from extractors.text_files import read_text
+from extractors.support.errors import InputError
+from extractors.support.text_files import read_text
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None)

@@ -5,11 +5,11 @@ import h5py
 import numpy as np
 import pytest
 
-from extractors.decoding import probe, read_frames
-from extractors.errors import InputError
 from extractors.features import ClipFeatures
 from extractors.geometry import Geometry
-from extractors.timeline import Timeline, plan_clips
+from extractors.support.errors import InputError
+from extractors.video.pyav_reader import probe, read_frames
+from extractors.video.timeline import Timeline, plan_clips
 from pipeline.stages.decode import read_timeline
 from tests.extractors.films import colours, ffmpeg, joined, needs_ffmpeg, plain, tone, watch
 from tests.helpers import number_of, write_video

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from extractors.errors import InputError
 from extractors.features import ClipFeatures
+from extractors.support.errors import InputError
 from grounding.batch import Batch, Example
 from grounding.config import CRMConfig
 from grounding.methods import crm_losses as losses

@@ -7,7 +7,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from grounding import trainer as trainer_module
 from grounding.config import TrainConfig
 from grounding.corpus import FeatureCache

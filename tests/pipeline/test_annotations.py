@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from pipeline.config import DataConfig
 from pipeline.datasets.annotations import read_annotations
 from pipeline.datasets.dataset import group, hold_out

@@ -6,8 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
-from extractors.download import download
-from extractors.errors import InputError
+from extractors.support.downloads import download
+from extractors.support.errors import InputError
 from grounding import metrics
 from grounding.baselines import blind_prior, equal_split
 from grounding.metrics import ScoreConfig

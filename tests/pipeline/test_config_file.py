@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from pipeline.cli import main
 from pipeline.config_file import choose_store, settings_of
 from tests.helpers import write_feature_folder, write_vectors

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from pipeline.experiments.published import PAPERS
 from pipeline.experiments.sweep import describe, seeds_of, sweep_rows
 from pipeline.experiments.table import Spread, Table, spread

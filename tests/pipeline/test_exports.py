@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from pipeline.config import DataConfig
 from pipeline.datasets.loading import open_dataset
 from pipeline.tables import parse_time

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from pipeline.config import DataConfig
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.spans import check_spans

@@ -20,8 +20,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from extractors.errors import InputError
-from extractors.vectors import read_vectors
+from extractors.support.errors import InputError
+from extractors.text.word_vectors import read_vectors
 from pipeline.config import DataConfig
 from pipeline.datasets.loading import open_dataset
 from tests.pipeline import exports

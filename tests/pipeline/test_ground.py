@@ -10,9 +10,9 @@ import av
 import numpy as np
 import pytest
 
-from extractors.cutting import cut, plays_in_browsers
-from extractors.decoding import probe, read_frames
 from extractors.geometry import Geometry
+from extractors.video.cutting import cut, plays_in_browsers
+from extractors.video.pyav_reader import probe, read_frames
 from grounding import Moment
 from pipeline.answers import FORMATS, Found
 from pipeline.cli import main

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from openpyxl import Workbook
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 from pipeline.config import DataConfig
 from pipeline.datasets.loading import open_dataset
 from tests.pipeline.test_exports import notes_of

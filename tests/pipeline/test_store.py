@@ -8,7 +8,7 @@ import pytest
 
 from extractors.backbones import BACKBONES
 from extractors.config import DecodeConfig, ExtractConfig, PCAConfig
-from extractors.errors import Damaged, InputError
+from extractors.support.errors import Damaged, InputError
 from grounding.config import SVPTRConfig, TrainConfig
 from pipeline import ledger
 from pipeline.plan import Plan

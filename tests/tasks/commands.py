@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from extractors.settings import flag
+from extractors.support.settings import flag
 from tests.helpers import TINY
 
 BIN = Path(sys.executable).parent

@@ -8,7 +8,7 @@ import requests
 from luigi.cmdline_parser import CmdlineParser
 
 import tasks
-from extractors.settings import flag
+from extractors.support.settings import flag
 from grounding.methods import METHODS
 from tests.helpers import TINY, write_feature_folder, write_vectors
 from tests.tasks.commands import BIN

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tasks
-from extractors.errors import group_by_cause
+from extractors.support.errors import group_by_cause
 from pipeline.check import check_dataset
 from pipeline.datasets.dataset import hold_out, in_standard_order
 from pipeline.datasets.sentences import Sentence

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import tasks
-from extractors.settings import flag
+from extractors.support.settings import flag
 from grounding.methods import METHODS
 from tasks.methods import EVALUATIONS
 

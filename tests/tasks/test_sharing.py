@@ -8,7 +8,7 @@ import pytest
 import torch
 from luigi.cmdline_parser import CmdlineParser
 
-from extractors import devices
+from extractors.support import devices
 from pipeline import places
 from pipeline.plan import Plan
 from tests.helpers import write_feature_folder, write_footage

@@ -15,9 +15,9 @@ from typing import IO, Any
 import h5py
 import numpy as np
 
-from extractors.download import refuse_web_page
-from extractors.errors import InputError, blaming
-from extractors.progress import progress_bar
+from extractors.support.downloads import refuse_web_page
+from extractors.support.errors import InputError, blaming
+from extractors.support.progress import progress_bar
 
 GENSIM_NAMES = (
     *(f"glove-wiki-gigaword-{width}" for width in (50, 100, 200, 300)),

@@ -9,17 +9,17 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
-from extractors.clock import BROADCAST_FORMATS, Clock, ClockReader, counts_frames, has_stray_stamp
-from extractors.colour import has_unknown_matrix, needs_mapping, replace_unknown_matrix, to_rgb
-from extractors.containers import is_unfinished
-from extractors.errors import InputError
 from extractors.geometry import Geometry
-from extractors.isolation import is_machine_fault, pulse, require_memory
-from extractors.limits import check_length, check_picture
-from extractors.pictures import Picture, PixelShape, deinterlaced, orientation
-from extractors.progress import tell
-from extractors.timeline import USUAL_RATE, Timeline
-from extractors.tracks import open_video, picture_tracks, sound_tracks
+from extractors.support.errors import InputError
+from extractors.support.limits import check_length, check_picture
+from extractors.support.progress import tell
+from extractors.video.clock import BROADCAST_FORMATS, Clock, ClockReader, counts_frames, has_stray_stamp
+from extractors.video.colour import has_unknown_matrix, needs_mapping, replace_unknown_matrix, to_rgb
+from extractors.video.containers import is_unfinished
+from extractors.video.isolation import is_machine_fault, pulse, require_memory
+from extractors.video.pictures import Picture, PixelShape, deinterlaced, orientation
+from extractors.video.timeline import USUAL_RATE, Timeline
+from extractors.video.tracks import open_video, picture_tracks, sound_tracks
 
 # A last packet may hold no picture of its own (a second field, a placeholder), so one or two may be absent.
 _SPARE_FRAMES = 2

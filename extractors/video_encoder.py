@@ -10,9 +10,9 @@ import numpy as np
 
 from extractors.backbones import find_backbone
 from extractors.config import DecodeConfig, ExtractConfig
-from extractors.download import download
-from extractors.errors import InputError
-from extractors.timeline import Timeline, plan_clips
+from extractors.support.downloads import download
+from extractors.support.errors import InputError
+from extractors.video.timeline import Timeline, plan_clips
 
 if TYPE_CHECKING:
     import torch
@@ -32,7 +32,7 @@ class Extractor:
 
     def load(self, file: Path | None, device: "torch.device") -> "Backbone":
         """`file` holds the weights, unless those are random or its library fetches them."""
-        from extractors.devices import pick_dtype
+        from extractors.support.devices import pick_dtype
 
         network = find_backbone(self.backbone).load()
         if file is None and self.weights == "default":

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, Self
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number"}

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torchvision.transforms.v2.functional import InterpolationMode, resize
 
-from extractors.errors import InputError, Mishap, blaming
 from extractors.geometry import Geometry
-from extractors.isolation import pulse
-from extractors.timeline import Timeline
+from extractors.support.errors import InputError, Mishap, blaming
+from extractors.video.isolation import pulse
+from extractors.video.timeline import Timeline
 
 
 def read_frames(

@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 
 import torch
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 
 
 def pick_device(name: str) -> torch.device:

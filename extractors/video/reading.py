@@ -7,14 +7,17 @@ import numpy as np
 
 from extractors.config import DecodeConfig
 from extractors.geometry import Geometry
-from extractors.isolation import isolated
-from extractors.timeline import Timeline
+from extractors.video.isolation import isolated
+from extractors.video.timeline import Timeline
 
-_DECODERS = {"pyav": "extractors.decoding:read_frames", "decord": "extractors.decord_decoding:read_frames"}
+_DECODERS = {
+    "pyav": "extractors.video.pyav_reader:read_frames",
+    "decord": "extractors.video.decord_reader:read_frames",
+}
 
 
 def scan(path: Path, config: DecodeConfig) -> Timeline:
-    (timeline,) = isolated("extractors.decoding:probe", path, (), config.video_timeout)
+    (timeline,) = isolated("extractors.video.pyav_reader:probe", path, (), config.video_timeout)
     return timeline
 
 

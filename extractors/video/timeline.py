@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from extractors.limits import check_length
+from extractors.support.limits import check_length
 
 FASTEST_RATE = 70  # frames a second; faster footage is sampled at USUAL_RATE
 USUAL_RATE = 30

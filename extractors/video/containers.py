@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from extractors.download import refuse_web_page
-from extractors.errors import InputError
+from extractors.support.downloads import refuse_web_page
+from extractors.support.errors import InputError
 
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 _BOXES = {b"ftyp", b"moov", b"mdat", b"moof", b"free", b"skip", b"wide", b"sidx", b"styp", b"uuid", b"meta"}

@@ -2,7 +2,7 @@
 
 import re
 
-from extractors.text_files import one_line
+from extractors.support.text_files import one_line
 
 
 def _words(text: str) -> frozenset[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from extractors.lifetime import if_stopped
+from extractors.support.shutdown import if_stopped
 
 PARTIAL = ".partial"
 _FICLONE = 0x40049409  # Linux's request for a reflink; Python names it only from 3.12

@@ -10,14 +10,14 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, VideoReformatter
 
-from extractors import colour
-from extractors.atomic import writing
-from extractors.decoding import on_timeline, survey, timeline_of
-from extractors.errors import blaming
-from extractors.pictures import Picture, orientation
-from extractors.sound import SAMPLE_RATE, has_sound, read_sound
-from extractors.timeline import Timeline
-from extractors.tracks import open_video, sound_tracks
+from extractors.support.atomic import writing
+from extractors.support.errors import blaming
+from extractors.video import colour
+from extractors.video.pictures import Picture, orientation
+from extractors.video.pyav_reader import on_timeline, survey, timeline_of
+from extractors.video.sound import SAMPLE_RATE, has_sound, read_sound
+from extractors.video.timeline import Timeline
+from extractors.video.tracks import open_video, sound_tracks
 
 _TICK = Fraction(1, 90_000)
 _SLACK = 1e-3  # seconds; Matroska rounds times to milliseconds

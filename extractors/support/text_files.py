@@ -5,7 +5,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from extractors.errors import InputError, blaming
+from extractors.support.errors import InputError, blaming
 
 _ENCODINGS = ("utf-8", "utf-16le", "utf-16be", "windows-1252")
 _EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)

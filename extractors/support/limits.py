@@ -1,6 +1,6 @@
 """The largest input that we take. Each limit is above what people bring."""
 
-from extractors.errors import InputError
+from extractors.support.errors import InputError
 
 SIDE = 16_384  # pixels
 PIXELS = SIDE * SIDE // 2

@@ -21,8 +21,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO, Any
 
-from extractors.errors import InputError, Mishap
-from extractors.lifetime import stop_without
+from extractors.support.errors import InputError, Mishap
+from extractors.support.shutdown import stop_without
 
 _TICK = 0.1  # seconds
 _START_SECONDS = 600  # imports from a network disk can be slow, and are not the video's fault

@@ -12,7 +12,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from extractors.timeline import usual_interval, without_float_error
+from extractors.video.timeline import usual_interval, without_float_error
 
 BROADCAST_FORMATS = ("mpegts", "mpeg")  # they may start at any packet, and their clocks may jump ahead
 _STEP_BACK = 0.1  # seconds; a smaller step back is jitter

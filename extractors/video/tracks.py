@@ -8,10 +8,10 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from extractors.containers import check_whole
-from extractors.errors import InputError, blaming
-from extractors.isolation import machine_faults
-from extractors.limits import check_length, check_picture
+from extractors.support.errors import InputError, blaming
+from extractors.support.limits import check_length, check_picture
+from extractors.video.containers import check_whole
+from extractors.video.isolation import machine_faults
 
 _IMAGE_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
 

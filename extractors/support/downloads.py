@@ -4,8 +4,8 @@ import hashlib
 import re
 from pathlib import Path
 
-from extractors.atomic import writing
-from extractors.errors import InputError
+from extractors.support.atomic import writing
+from extractors.support.errors import InputError
 
 _WEB_PAGE = re.compile(rb"\W*<(!doctype html|html[\s>]|head[\s>]|\?xml)", re.IGNORECASE)
 
@@ -24,7 +24,7 @@ def download(url: str, path: Path, sha256: str) -> None:
     """`sha256` may be a prefix."""
     import requests
 
-    from extractors.progress import progress_bar
+    from extractors.support.progress import progress_bar
 
     digest = hashlib.sha256()
     try:

@@ -4,7 +4,7 @@ import unicodedata
 from functools import cache
 from typing import Any
 
-from extractors.sentence_splitting import split_sentences
+from extractors.text.sentence_splitting import split_sentences
 
 __all__ = ["is_word", "split_sentences", "tokenize"]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import av
 import numpy as np
 
-from extractors.clock import Clock
-from extractors.isolation import is_machine_fault
-from extractors.tracks import open_video, sound_tracks
+from extractors.video.clock import Clock
+from extractors.video.isolation import is_machine_fault
+from extractors.video.tracks import open_video, sound_tracks
 
 SAMPLE_RATE = 48_000
 _JITTER = SAMPLE_RATE // 50  # samples; stamps are rounded, and mending a smaller gap would only click

@@ -1,0 +1,1 @@
+"""General tools that every package uses: errors, settings, safe writes, checksums and devices."""

@@ -1,0 +1,1 @@
+"""Splitting text into sentences and tokens, and turning those into vectors."""

@@ -1,0 +1,1 @@
+"""Reading a video as a player shows it, and cutting clips from it."""
