@@ -16,7 +16,7 @@ from extractors.config import PCAConfig
 from extractors.support.progress import progress_bar
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
-from grounding.trainer import Trainer
+from grounding.training.trainer import Trainer
 from pipeline.plan import Plan
 from pipeline.stages.feature_io import FeatureIndex
 from pipeline.stages.text import read_tokens
@@ -41,7 +41,7 @@ def trainer_of(plan: Plan, plain: bool) -> tuple[Trainer, int]:
 
 def steps(trainer: Trainer, plain: bool) -> None:
     trainer.rng = np.random.default_rng(0)
-    with patch("grounding.methods.spanchain.PART_COST", math.inf) if plain else nullcontext():
+    with patch("grounding.methods.spanchain.method.PART_COST", math.inf) if plain else nullcontext():
         trainer.train_epoch(1, progress_bar("", 0, ""))
 
 

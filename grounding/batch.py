@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from extractors.features import ClipFeatures
-from grounding.sampling import fingerprint
+from grounding.training.sampling import fingerprint
 
 
 @dataclass(frozen=True)

@@ -27,12 +27,12 @@ from extractors.video.reading import scan, stream_frames
 from extractors.video_encoder import NAMED_WEIGHTS, Extractor, default_weights
 from grounding.bundle import FOLDER, MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from grounding.bundle_checks import MISSING_OR_DAMAGED, check_files, mismatch, read_recipe
-from grounding.checkpoint import OtherWeights, load_weights
 from grounding.corpus import Corpus
 from grounding.methods import METHODS
 from grounding.moments import LongSentenceWarning, Moment, unread_words
 from grounding.paragraph import Paragraph
 from grounding.predict import predict
+from grounding.training.checkpoints import OtherWeights, load_weights
 
 Text = str | Sequence[str] | PathLike[str]
 

@@ -14,7 +14,7 @@ from extractors.support.errors import InputError
 from extractors.support.settings import Config, described, flag
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
-from grounding.metrics import ScoreConfig
+from grounding.scoring.metrics import ScoreConfig
 from pipeline.config import (
     CheckConfig,
     CleanConfig,

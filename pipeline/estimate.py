@@ -97,7 +97,7 @@ def _training(plan: Plan, shapes: Mapping[str, Shape], width: int) -> list[Cost]
     from extractors.support.devices import pick_device
     from grounding.corpus import Corpus
     from grounding.predict import predict
-    from grounding.trainer import Trainer
+    from grounding.training.trainer import Trainer
 
     config, entry, tokens = plan.config(TrainConfig), METHODS[plan.method], read_tokens(plan.tokens)
     splits = {

@@ -20,8 +20,8 @@ from extractors.text.word_vectors import GENSIM_NAMES
 from extractors.video_encoder import Extractor
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
-from grounding.metrics import ScoreConfig
 from grounding.paragraph import Paragraph
+from grounding.scoring.metrics import ScoreConfig
 from pipeline.config import DataConfig, FaultConfig, ParagraphConfig, SourceConfig, SplitConfig
 from pipeline.datasets.dataset import describe_order, group
 from pipeline.datasets.loading import open_dataset

@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from grounding.metrics import iou
 from grounding.paragraph import Paragraph, true_spans
+from grounding.scoring.metrics import iou
 from pipeline.pages import render
 from pipeline.results import FEW_VIDEOS, measure_title, result_caveats, result_notes, result_rows
 

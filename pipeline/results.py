@@ -9,9 +9,9 @@ import numpy as np
 
 from extractors.support.checksums import sha256
 from extractors.support.progress import counted
-from grounding.consistency import temporal_consistency
-from grounding.metrics import RULES, ScoreConfig, Scorer
 from grounding.paragraph import Paragraph
+from grounding.scoring.consistency import temporal_consistency
+from grounding.scoring.metrics import RULES, ScoreConfig, Scorer
 from pipeline.store import EVALUATION, opened
 
 FEW_VIDEOS = 10

@@ -11,7 +11,7 @@ import numpy as np
 
 from extractors.support.errors import Damaged, InputError, some
 from extractors.support.progress import counted
-from grounding.metrics import ScoreConfig, Scorer
+from grounding.scoring.metrics import ScoreConfig, Scorer
 from pipeline.experiments.sweep import describe, show
 from pipeline.experiments.table import Cell, Spread, Table, spread
 from pipeline.predictions import read_predictions

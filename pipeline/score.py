@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from extractors.support.errors import InputError
-from grounding.baselines import blind_prior, equal_split
-from grounding.metrics import ScoreConfig
 from grounding.paragraph import Paragraph
+from grounding.scoring.baselines import blind_prior, equal_split
+from grounding.scoring.metrics import ScoreConfig
 from pipeline.config import DataConfig, ParagraphConfig, SplitConfig
 from pipeline.datasets.dataset import describe_order, group
 from pipeline.datasets.loading import open_dataset

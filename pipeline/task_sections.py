@@ -10,7 +10,7 @@ from extractors import config as extraction
 from extractors.support.settings import Config
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
-from grounding.metrics import ScoreConfig
+from grounding.scoring.metrics import ScoreConfig
 from pipeline import config
 from pipeline.experiments.sweep import SeedsConfig, SweepConfig
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
-from grounding.metrics import ScoreConfig
+from grounding.scoring.metrics import ScoreConfig
 from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.plan import Plan
 from pipeline.results import read_result

@@ -11,8 +11,8 @@ from extractors.support import limits
 from extractors.support.errors import InputError
 from extractors.video.pyav_reader import probe
 from grounding import Grounder
-from grounding.consistency import temporal_consistency
 from grounding.paragraph import Paragraph
+from grounding.scoring.consistency import temporal_consistency
 from tests.helpers import write_vectors, write_video, write_video_folder
 
 

@@ -62,10 +62,10 @@ _SPANCHAIN_TRAINING = {
 }
 
 METHODS = {
-    "VPTR": Entry("grounding.methods.vptr:VPTR", VPTRConfig, _SMALL_VPTR),
-    "SVPTR": Entry("grounding.methods.svptr:SVPTR", SVPTRConfig, _SMALL_SVPTR),
-    "CRM": Entry("grounding.methods.crm:CRM", CRMConfig, _SMALL_CRM, _CRM_TRAINING, "unused"),
+    "VPTR": Entry("grounding.methods.vptr.method:VPTR", VPTRConfig, _SMALL_VPTR),
+    "SVPTR": Entry("grounding.methods.vptr.semi_supervised:SVPTR", SVPTRConfig, _SMALL_SVPTR),
+    "CRM": Entry("grounding.methods.crm.method:CRM", CRMConfig, _SMALL_CRM, _CRM_TRAINING, "unused"),
     "SpanChain": Entry(
-        "grounding.methods.spanchain:SpanChain", SpanChainConfig, {}, _SPANCHAIN_TRAINING, "optional"
+        "grounding.methods.spanchain.method:SpanChain", SpanChainConfig, {}, _SPANCHAIN_TRAINING, "optional"
     ),
 }

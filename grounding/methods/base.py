@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from extractors.features import ClipFeatures
 from grounding.batch import Batch, Example
-from grounding.calibration import Calibration
 from grounding.corpus import Corpus
+from grounding.methods.calibration import Calibration
 from grounding.paragraph import Paragraph
 
 

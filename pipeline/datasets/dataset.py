@@ -11,7 +11,7 @@ from pathlib import Path
 from extractors.support.checksums import sha256
 from extractors.support.errors import InputError, some
 from grounding.paragraph import Paragraph
-from grounding.sampling import lot
+from grounding.training.sampling import lot
 from pipeline.datasets.benchmarks import ORDERS, Benchmark
 from pipeline.datasets.names import bare
 from pipeline.datasets.sentences import Sentence

@@ -10,11 +10,11 @@ import numpy as np
 from extractors.support.atomic import write_text
 from extractors.support.checksums import sha256
 from extractors.support.progress import counted, progress_bar
-from grounding.baselines import blind_prior, equal_split
 from grounding.bundle import MANIFEST, WEIGHTS
-from grounding.metrics import ROUNDING, ScoreConfig, auc, fifths, iou
 from grounding.moments import unread_words
 from grounding.paragraph import Paragraph, true_spans
+from grounding.scoring.baselines import blind_prior, equal_split
+from grounding.scoring.metrics import ROUNDING, ScoreConfig, auc, fifths, iou
 from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.datasets.spans import check_spans
 from pipeline.places import workplace
@@ -135,9 +135,9 @@ def _predict(
     plan: Plan, paragraphs: list[Paragraph], index: FeatureIndex, tokens: Tokens, device: "torch.device"
 ) -> "tuple[Predictions, dict[str, np.ndarray], dict[str, Any]]":
     """The answers, those under each control, and the measures that need the model itself."""
-    from grounding.consistency import joined_pairs, semantic_consistency
-    from grounding.controls import some_wrong_words, wrong_video, wrong_words
     from grounding.predict import condensed, predict
+    from grounding.scoring.consistency import joined_pairs, semantic_consistency
+    from grounding.scoring.controls import some_wrong_words, wrong_video, wrong_words
 
     method, corpus = prepare(plan, index, tokens)
     load_verified_weights(plan, method.to(device), corpus, weights_path(plan))

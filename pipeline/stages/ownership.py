@@ -62,7 +62,7 @@ def _another_model_has(path: Path, model: Artifact) -> bool:
 
 def load_verified_weights(plan: Plan, method: "Method", corpus: "Corpus", path: Path) -> None:
     """Load a model's weights. Those that name no owner must answer as they did, or they count as damaged."""
-    from grounding.checkpoint import OtherWeights, load_weights
+    from grounding.training.checkpoints import OtherWeights, load_weights
 
     try:
         load_weights(method, path)
@@ -76,7 +76,7 @@ def load_verified_weights(plan: Plan, method: "Method", corpus: "Corpus", path: 
 def _answers_as_before(plan: Plan, method: "Method", corpus: "Corpus") -> bool:
     """Compare with the validation score, or else with an earlier evaluation. True if there is neither."""
     from grounding.predict import condensed, predict
-    from grounding.trainer import best_ious
+    from grounding.training.trainer import best_ious
 
     corpus = condensed(corpus, method)
     with plan.model.read() as file:

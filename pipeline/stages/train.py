@@ -68,8 +68,8 @@ def train_model(plan: Plan) -> None:
 
 
 def _train(plan: Plan, device: "torch.device") -> None:
-    from grounding.checkpoint import save_weights
-    from grounding.trainer import Trainer
+    from grounding.training.checkpoints import save_weights
+    from grounding.training.trainer import Trainer
 
     index, folder = FeatureIndex.read(plan.projected), plan.model.path.parent
     check_spans(plan.dataset, index.durations)

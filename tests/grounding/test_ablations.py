@@ -8,7 +8,7 @@ import torch
 
 from grounding.batch import Batch
 from grounding.config import CONTEXTS
-from grounding.methods.vptr_network import shuffled_order
+from grounding.methods.vptr.network import shuffled_order
 from grounding.predict import predict
 
 both = pytest.mark.parametrize("name", ["SVPTR", "SVPTR on a folder"])

@@ -3,7 +3,7 @@ import weakref
 
 import torch
 
-from grounding import checkpoint
+from grounding.training import checkpoints as checkpoint
 
 
 def test_saving_keeps_no_copy_alive(tmp_path, monkeypatch):

@@ -15,9 +15,9 @@ from extractors.features import ClipFeatures
 from extractors.support.errors import InputError
 from grounding.batch import Batch, Example
 from grounding.config import CRMConfig
-from grounding.methods import crm_losses as losses
-from grounding.methods.crm_network import AttentionUnit, Rows
-from grounding.methods.crm_windows import auto_windows, fixed_windows, window_max
+from grounding.methods.crm import losses
+from grounding.methods.crm.network import AttentionUnit, Rows
+from grounding.methods.crm.windows import auto_windows, fixed_windows, window_max
 from grounding.methods.spans import suppress
 
 T = torch.tensor

@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from extractors.features import ClipFeatures
-from grounding.baselines import blind_prior, equal_split
-from grounding.consistency import joined_pairs, semantic_consistency, temporal_consistency
-from grounding.controls import wrong_video, wrong_words
 from grounding.corpus import Corpus
-from grounding.metrics import ScoreConfig, Scorer, iou
 from grounding.paragraph import Paragraph
+from grounding.scoring.baselines import blind_prior, equal_split
+from grounding.scoring.consistency import joined_pairs, semantic_consistency, temporal_consistency
+from grounding.scoring.controls import wrong_video, wrong_words
+from grounding.scoring.metrics import ScoreConfig, Scorer, iou
 
 spans = st.tuples(st.integers(0, 12), st.integers(0, 12))
 

@@ -8,22 +8,22 @@ import pytest
 import torch
 
 from extractors.features import ClipFeatures
-from grounding.augment import excerpt
-from grounding.baselines import equal_split
 from grounding.batch import Batch, Example
-from grounding.calibration import Calibration
 from grounding.config import TrainConfig
-from grounding.controls import some_wrong_words
 from grounding.corpus import Corpus
 from grounding.methods import METHODS
-from grounding.methods.spanchain_chain import Step, marginals
-from grounding.methods.spanchain_decoding import decode, expected_iou
-from grounding.methods.spanchain_grid import Grid, boundaries, ladder
-from grounding.methods.spanchain_matcher import Embedding, contrastive_loss
-from grounding.metrics import auc, fifths, iou
+from grounding.methods.calibration import Calibration
+from grounding.methods.spanchain.chain import Step, marginals
+from grounding.methods.spanchain.decoding import decode, expected_iou
+from grounding.methods.spanchain.grid import Grid, boundaries, ladder
+from grounding.methods.spanchain.matcher import Embedding, contrastive_loss
 from grounding.paragraph import Paragraph, true_spans
 from grounding.predict import condensed, predict
-from grounding.trainer import Trainer
+from grounding.scoring.baselines import equal_split
+from grounding.scoring.controls import some_wrong_words
+from grounding.scoring.metrics import auc, fifths, iou
+from grounding.training.augmentation import excerpt
+from grounding.training.trainer import Trainer
 
 
 def random_spans(grid, size, sharpness=2):
@@ -292,7 +292,7 @@ def test_a_batch_in_parts_gives_the_same_losses_and_answers(trainer, monkeypatch
     method, results = trainer.method.eval(), []
     batch = Batch.collate([trainer.corpus.example(p) for p in [*trainer.val[:6], trainer.val[6].unlabeled()]])
     for cost in (np.inf, 0):
-        monkeypatch.setattr("grounding.methods.spanchain.PART_COST", cost)
+        monkeypatch.setattr("grounding.methods.spanchain.method.PART_COST", cost)
         with torch.no_grad():
             results.append(
                 (len(list(method._like_lengths(batch))), method.losses(batch, 0), method.predict(batch))

@@ -8,14 +8,14 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from extractors.support.errors import InputError
-from grounding import trainer as trainer_module
 from grounding.config import TrainConfig
 from grounding.corpus import FeatureCache
 from grounding.methods import METHODS
-from grounding.metrics import iou
 from grounding.predict import predict
-from grounding.sampling import batches, withhold
-from grounding.trainer import Trainer
+from grounding.scoring.metrics import iou
+from grounding.training import trainer as trainer_module
+from grounding.training.sampling import batches, withhold
+from grounding.training.trainer import Trainer
 from tests.helpers import DEVICES
 
 every_method = pytest.mark.parametrize(

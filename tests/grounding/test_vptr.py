@@ -7,11 +7,11 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from grounding.augment import crop, sample_sentences
 from grounding.batch import Batch
-from grounding.methods import vptr_losses as losses
 from grounding.methods.layers import dropout
-from grounding.methods.svptr import mask_words, ramp, temporal_shift
+from grounding.methods.vptr import losses
+from grounding.methods.vptr.semi_supervised import mask_words, ramp, temporal_shift
+from grounding.training.augmentation import crop, sample_sentences
 
 T = torch.tensor
 

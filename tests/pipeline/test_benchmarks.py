@@ -8,9 +8,9 @@ import pytest
 
 from extractors.support.downloads import download
 from extractors.support.errors import InputError
-from grounding import metrics
-from grounding.baselines import blind_prior, equal_split
-from grounding.metrics import ScoreConfig
+from grounding.scoring import metrics
+from grounding.scoring.baselines import blind_prior, equal_split
+from grounding.scoring.metrics import ScoreConfig
 from pipeline.datasets import benchmarks
 from pipeline.plan import Plan
 from pipeline.results import score_paragraphs

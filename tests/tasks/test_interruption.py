@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from grounding.checkpoint import load_state
 from grounding.methods import METHODS
+from grounding.training.checkpoints import load_state
 from tests.helpers import write_feature_folder, write_footage, write_vectors
 from tests.tasks.commands import FOOTAGE, Command, predictions, tiny, until
 

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 import tasks
 from grounding import Grounder, InputError
-from grounding.checkpoint import _save
+from grounding.training.checkpoints import _save
 from pipeline.cli import main
 from pipeline.plan import Plan
 from pipeline.predictions import read_predictions
@@ -90,7 +90,7 @@ def test_another_trainings_checkpoint_is_not_carried_on(monkeypatch):
     first = evaluate()
     score = metrics(first)["miou"]
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("grounding.trainer.Trainer._calibrate", lambda self: 1 / 0)
+        patch.setattr("grounding.training.trainer.Trainer._calibrate", lambda self: 1 / 0)
         tasks.run("TrainVPTR", **tiny("VPTR"), dataset="set", glove="v.txt", pca_dim=8, seed=1)
     (checkpoint,) = Path("artifacts").glob("models/*/checkpoint.safetensors")
     shutil.copy(checkpoint, first.model.path.parent)

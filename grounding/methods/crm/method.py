@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 
 from extractors.features import ClipFeatures
-from grounding.augment import sample_sentences
 from grounding.batch import Batch, Example
 from grounding.config import CRMConfig
 from grounding.corpus import Corpus
-from grounding.methods import crm_losses
 from grounding.methods.base import Answers, StandardisingMethod
-from grounding.methods.crm_network import Network, Rows
-from grounding.methods.crm_windows import Windows, auto_windows, fixed_windows
+from grounding.methods.crm import losses as crm_losses
+from grounding.methods.crm.network import Network, Rows
+from grounding.methods.crm.windows import Windows, auto_windows, fixed_windows
 from grounding.methods.layers import scatter
 from grounding.methods.spans import suppress
 from grounding.paragraph import Paragraph
+from grounding.training.augmentation import sample_sentences
 
 CHUNK = 128  # sentences matched at once in prediction
 

@@ -15,16 +15,16 @@ from extractors.support.devices import pick_dtype, release_memory
 from extractors.support.errors import InputError
 from extractors.support.progress import progress_bar, tell
 from grounding.batch import Batch
-from grounding.checkpoint import load_state, save_state
 from grounding.config import TrainConfig
-from grounding.controls import some_wrong_words
 from grounding.corpus import Corpus
-from grounding.curves import Curves
 from grounding.methods.base import Method
-from grounding.metrics import iou
 from grounding.paragraph import Paragraph, true_spans
 from grounding.predict import Predictions, condensed, predict
-from grounding.sampling import batches, withhold
+from grounding.scoring.controls import some_wrong_words
+from grounding.scoring.metrics import iou
+from grounding.training.checkpoints import load_state, save_state
+from grounding.training.curves import Curves
+from grounding.training.sampling import batches, withhold
 
 WARM_UP = 0.05  # of the cosine schedule
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from grounding.metrics import hits, iou
 from grounding.paragraph import Paragraph, true_spans
+from grounding.scoring.metrics import hits, iou
 
 if TYPE_CHECKING:
     from grounding.corpus import Corpus

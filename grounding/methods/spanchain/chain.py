@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from grounding.methods.spanchain_grid import Grid
+from grounding.methods.spanchain.grid import Grid
 
 
 class Step(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from grounding.metrics import iou
 from grounding.paragraph import Paragraph, Span
+from grounding.scoring.metrics import iou
 
 GRID_STEPS = 32
 MIN_EXAMPLES = 10

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from grounding.config import CRMConfig
-from grounding.methods.crm_windows import Windows, window_max
+from grounding.methods.crm.windows import Windows, window_max
 from grounding.methods.layers import attention, dropout
 
 

@@ -9,14 +9,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from extractors.features import ClipFeatures
-from grounding.augment import crop, some_sentences
 from grounding.batch import Batch, Example
 from grounding.config import VPTRConfig
 from grounding.corpus import Corpus
-from grounding.methods import vptr_losses
 from grounding.methods.base import Answers, StandardisingMethod
-from grounding.methods.vptr_network import Network, Output, clip_centres
+from grounding.methods.vptr import losses as vptr_losses
+from grounding.methods.vptr.network import Network, Output, clip_centres
 from grounding.paragraph import Paragraph
+from grounding.training.augmentation import crop, some_sentences
 
 
 class VPTR(StandardisingMethod):

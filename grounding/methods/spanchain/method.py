@@ -10,19 +10,19 @@ import torch
 from torch import Tensor
 
 from extractors.features import ClipFeatures
-from grounding.augment import excerpt, some_sentences
 from grounding.batch import Batch, Example
-from grounding.calibration import Calibration
 from grounding.config import SpanChainConfig
 from grounding.corpus import Corpus
 from grounding.methods.base import Answers, StandardisingMethod
+from grounding.methods.calibration import Calibration
 from grounding.methods.layers import scatter
-from grounding.methods.spanchain_chain import Step, marginals
-from grounding.methods.spanchain_decoding import decode
-from grounding.methods.spanchain_grid import Grid, boundaries, ladder
-from grounding.methods.spanchain_head import Head, Scores, gap_edges
-from grounding.methods.spanchain_matcher import Matcher, contrastive_loss
+from grounding.methods.spanchain.chain import Step, marginals
+from grounding.methods.spanchain.decoding import decode
+from grounding.methods.spanchain.grid import Grid, boundaries, ladder
+from grounding.methods.spanchain.head import Head, Scores, gap_edges
+from grounding.methods.spanchain.matcher import Matcher, contrastive_loss
 from grounding.paragraph import Paragraph
+from grounding.training.augmentation import excerpt, some_sentences
 
 TARGET_POWER = 16  # of a span's IoU with the truth
 FREE = 0.003  # about the prior chance that a sentence is out of order

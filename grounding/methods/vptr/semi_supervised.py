@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from grounding.augment import crop
 from grounding.batch import Batch
 from grounding.config import SVPTRConfig
 from grounding.methods.base import Answers
 from grounding.methods.layers import dropout
-from grounding.methods.vptr import VPTR
-from grounding.methods.vptr_losses import consistency_loss
+from grounding.methods.vptr.losses import consistency_loss
+from grounding.methods.vptr.method import VPTR
+from grounding.training.augmentation import crop
 
 
 def temporal_shift(clips: Tensor, channels: int) -> Tensor:

@@ -1,0 +1,1 @@
+"""CRM, by Huang et al., ICCV 2021."""

@@ -1,0 +1,1 @@
+"""VPTR and SVPTR, by Jiang et al., CVPR 2022."""

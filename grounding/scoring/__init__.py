@@ -1,0 +1,1 @@
+"""Metrics, and the baselines and controls that stand beside every score."""

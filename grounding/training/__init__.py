@@ -1,0 +1,1 @@
+"""The training loop, with its sampling, augmentation, checkpoints and curves."""
