@@ -12,7 +12,7 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11,<3.14",
     packages=find_packages(include=[*PACKAGES, *(f"{name}.*" for name in PACKAGES)]),
-    package_data={"pipeline.pages": ["*.css", "*.html", "*.js"]},
+    package_data={"pipeline.results.pages": ["*.css", "*.html", "*.js"]},
     # Each upper bound is the next major version. constraints.txt has the exact versions that are tested.
     install_requires=[
         "av>=19,<20",
@@ -43,5 +43,5 @@ setup(
         "test": ["build", "hypothesis", "playwright", "psutil", "pytest", "pytest-xdist", "setuptools>=70.1"],
         "lint": ["import-linter", "mypy", "ruff", "types-requests", "types-tqdm"],
     },
-    entry_points={"console_scripts": ["paraground = pipeline.cli:main"]},
+    entry_points={"console_scripts": ["paraground = pipeline.commands.main:main"]},
 )

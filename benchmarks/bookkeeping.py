@@ -8,7 +8,7 @@ from benchmarks.inputs import write_features, write_vectors
 from benchmarks.measure import Options, command, seconds, task
 from extractors.text.word_vectors import keyed_vectors, map_vectors
 from grounding.paragraph import Paragraph
-from pipeline.predictions import format_predictions
+from pipeline.results.predictions import format_predictions
 
 
 def run(options: Options) -> Iterator[str]:

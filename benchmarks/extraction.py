@@ -15,7 +15,7 @@ from benchmarks.measure import Options, matrix_rate, race, seconds, task
 from benchmarks.network import FLOP, PRECISIONS, textbook
 from extractors.backbones.c3d import MMACTION2, random_state
 from extractors.video.pyav_reader import probe, read_frames
-from pipeline.plan import Plan
+from pipeline.plans.run import Plan
 from pipeline.stages.decode import decode_videos
 from pipeline.stages.feature_io import read_features
 from pipeline.stages.features import collect_features, extract_features

@@ -17,7 +17,7 @@ from extractors.support.progress import progress_bar
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from grounding.training.trainer import Trainer
-from pipeline.plan import Plan
+from pipeline.plans.run import Plan
 from pipeline.stages.feature_io import FeatureIndex
 from pipeline.stages.text import read_tokens
 from pipeline.stages.train import prepare

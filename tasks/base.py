@@ -10,12 +10,13 @@ import luigi
 from extractors.support.errors import Damaged, InputError, plain_os_errors
 from extractors.support.progress import tell
 from extractors.support.settings import Config
-from pipeline import locks, slurm
 from pipeline.config import PlaceConfig
-from pipeline.plan import Plan
-from pipeline.repair import set_aside_damage
+from pipeline.execution import slurm
+from pipeline.plans.run import Plan
 from pipeline.stages.features import check_backbone
-from pipeline.store import Artifact, Output, Shelf, Store, path_of, places_of, sound
+from pipeline.store import locks
+from pipeline.store.artifacts import Artifact, Output, Shelf, Store, path_of, places_of, sound
+from pipeline.store.repair import set_aside_damage
 from tasks.configuration import configuration
 from tasks.parameters import Setting, parameter, shared_value
 from tasks.workers import Wait, end_with_parent

@@ -9,10 +9,10 @@ from extractors import config
 from extractors.support.errors import group_by_cause
 from extractors.support.progress import tell
 from pipeline.config import DataConfig, FaultConfig, PlaceConfig, SourceConfig
-from pipeline.places import cpu_share
-from pipeline.plan import Plan
+from pipeline.execution.devices import cpu_share
+from pipeline.plans.run import Plan
 from pipeline.stages import decode, features, projection, text
-from pipeline.store import Output
+from pipeline.store.artifacts import Output
 from tasks.base import Stage
 from tasks.workers import side_by_side
 

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 from extractors.support.errors import InputError
 from extractors.support.settings import Config, flag
 from pipeline.config import DataConfig
+from pipeline.execution.devices import cpu_share
 from pipeline.experiments.experiment import Comparison, Experiment, Group, Reproduction
 from pipeline.experiments.published import PAPERS
 from pipeline.experiments.sweep import Row, SeedsConfig, SweepConfig, seeds_of, sweep_rows
-from pipeline.places import cpu_share
-from pipeline.store import Output
+from pipeline.store.artifacts import Output
 from tasks.base import Job, Stage
 from tasks.methods import EVALUATIONS
 from tasks.parameters import parameter

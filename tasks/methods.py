@@ -7,10 +7,10 @@ from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from grounding.scoring.metrics import ScoreConfig
 from pipeline.config import ParagraphConfig, SplitConfig
-from pipeline.plan import Plan
-from pipeline.results import read_result
+from pipeline.plans.run import Plan
+from pipeline.results.result import read_result
 from pipeline.stages import bundle, evaluate, features, train
-from pipeline.store import Output
+from pipeline.store.artifacts import Output
 from tasks.base import Stage
 from tasks.data import FitPCA, ProjectFeatures, TokenizeParagraphs, feature_stage
 

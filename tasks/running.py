@@ -7,7 +7,7 @@ from typing import Any
 import luigi
 
 from extractors.support.errors import InputError, unknown
-from pipeline.locks import new_command
+from pipeline.store.locks import new_command
 from tasks.base import Job
 from tasks.configuration import configuration
 

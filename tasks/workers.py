@@ -12,7 +12,7 @@ from luigi.worker import TaskProcess
 
 from extractors.support.progress import tell
 from extractors.support.shutdown import stop_when
-from pipeline.locks import is_held
+from pipeline.store.locks import is_held
 
 
 def side_by_side(tasks: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.tables import format_table
+from pipeline.csv_files import format_table
 
 DEVICES = [
     "cpu",

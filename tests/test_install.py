@@ -37,7 +37,7 @@ def test_a_wheel_works_beside_a_users_own_modules(footage, tmp_path):
         ).stdout
 
     assert str(site) in run(
-        "python", "-P", "-c", "import pipeline.pages as p; print(p.__file__, p.asset('report.js'))"
+        "python", "-P", "-c", "import pipeline.results.pages as p; print(p.__file__, p.asset('report.js'))"
     )
     asked = (footage.runs["SpanChain"], footage.videos / "take #6.mp4", "Red.", "--format", "json")
     assert json.loads(run("paraground", "ground", *asked))["videos"][0]["moments"]

@@ -15,7 +15,7 @@ from grounding.training.sampling import lot
 from pipeline.datasets.benchmarks import ORDERS, Benchmark
 from pipeline.datasets.names import bare
 from pipeline.datasets.sentences import Sentence
-from pipeline.store import key_of
+from pipeline.store.artifacts import key_of
 
 VAL_SHARE = 0.1
 SMALL_SPLIT = 10  # videos; a drawn test split below this size is kept near its share

@@ -7,8 +7,8 @@ import numpy as np
 
 from extractors.support.atomic import write_text, writing
 from extractors.support.progress import progress_bar
-from pipeline.locks import locked
-from pipeline.tables import format_table
+from pipeline.csv_files import format_table
+from pipeline.store.locks import locked
 
 CAVEAT = "GENERATED DATA: the demo's videos, sentences and word vectors are made up."
 SPLITS = {"train": 84, "val": 12, "test": 24}

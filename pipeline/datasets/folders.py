@@ -8,15 +8,15 @@ from pathlib import Path
 
 from extractors.support.errors import InputError, Report, reporting, some
 from extractors.support.limits import check_sentence
-from pipeline.datasets.annotations import is_annotation_file, read_annotations
-from pipeline.datasets.charades import is_charades_table
+from pipeline.csv_files import FRAMES_ADVICE
 from pipeline.datasets.dataset import DRAWN, Dataset, Stamp, hold_out, stamp, with_validation
-from pipeline.datasets.elan import read_eaf
 from pipeline.datasets.names import VIDEO_SUFFIXES, bare, check_name, video_root, walk
-from pipeline.datasets.reading import Reading
+from pipeline.datasets.readers.annotations import is_annotation_file, read_annotations
+from pipeline.datasets.readers.charades import is_charades_table
+from pipeline.datasets.readers.elan import read_eaf
+from pipeline.datasets.readers.reading import Reading
+from pipeline.datasets.readers.subtitles import SUBTITLE_SUFFIXES, read_subtitles, video_of_subtitles
 from pipeline.datasets.sentences import SPLIT_OF, Sentence, choose_columns, subfolder_splits
-from pipeline.datasets.subtitles import SUBTITLE_SUFFIXES, read_subtitles, video_of_subtitles
-from pipeline.tables import FRAMES_ADVICE
 
 TEST_SHARE = 0.2  # of the videos, when the annotations state no split
 LONG = 1800  # a typical duration above this, with only whole numbers, is as likely to be frames as seconds

@@ -8,10 +8,10 @@ from extractors.support.downloads import download
 from extractors.support.errors import InputError, Report, fail_together
 from pipeline.config import DataConfig
 from pipeline.datasets import benchmarks, demo
-from pipeline.datasets.annotations import read_annotations
 from pipeline.datasets.benchmarks import BENCHMARKS, File
 from pipeline.datasets.dataset import Dataset, Stamp, stamp, with_validation
 from pipeline.datasets.folders import open_folder
+from pipeline.datasets.readers.annotations import read_annotations
 
 
 def open_dataset(config: DataConfig, report: Report | None = None) -> Dataset:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from extractors.support.errors import InputError
 from extractors.support.text_files import one_line
 from grounding.paragraph import Span
-from pipeline.tables import FRAMES_ADVICE, Columns, Row, plain_title, unescape
+from pipeline.csv_files import FRAMES_ADVICE, Columns, Row, plain_title, unescape
 
 SPLIT_WORDS = {
     "train": ("train", "training"),

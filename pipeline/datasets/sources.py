@@ -10,8 +10,8 @@ from extractors.support.errors import InputError, Report, fail, some
 from pipeline.datasets.dataset import DRAWN, Dataset
 from pipeline.datasets.names import VIDEO_SUFFIXES, check_name, match, video_root, walk
 from pipeline.datasets.sentences import subfolder_splits
-from pipeline.ledger import Ledger
-from pipeline.store import key_of
+from pipeline.store.artifacts import key_of
+from pipeline.store.ledger import Ledger
 
 KINDS = ("videos", "features")
 

@@ -10,14 +10,14 @@ from typing import Any
 
 from extractors.support.atomic import write_text
 from grounding.config import TrainConfig
+from pipeline.csv_files import format_table
 from pipeline.experiments import plots
 from pipeline.experiments.published import PAPERS
 from pipeline.experiments.sweep import Row, Settings, describe, show
-from pipeline.experiments.table import Cell, Spread, Table, spread
-from pipeline.plan import Plan
-from pipeline.results import TITLES, measure_title, read_result, result_caveats
-from pipeline.store import Artifact, Shelf, Store, key_of
-from pipeline.tables import format_table
+from pipeline.plans.run import Plan
+from pipeline.results.result import TITLES, measure_title, read_result, result_caveats
+from pipeline.results.tables import Cell, Spread, Table, spread
+from pipeline.store.artifacts import Artifact, Shelf, Store, key_of
 
 BLIND = ("equal_split", "blind_prior")
 SPREAD_NOTE = "Scores are percent: the mean over the seeds and, after ±, their standard deviation."

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from extractors.support.atomic import writing
-from pipeline.experiments.table import Spread, Table
+from pipeline.results.tables import Spread, Table
 
 FORMATS = ("png", "pdf")
 

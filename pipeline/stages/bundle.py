@@ -11,12 +11,12 @@ from extractors.support.errors import Damaged
 from extractors.video_encoder import NAMED_WEIGHTS
 from grounding.bundle import CHECKED_FILES, FOLDER, MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from pipeline.config import ParagraphConfig
-from pipeline.locks import use
-from pipeline.plan import Plan
+from pipeline.plans.run import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.ownership import verify_weights
 from pipeline.stages.train import has_its_weights, weights_path
-from pipeline.store import Artifact, Output, set_aside
+from pipeline.store.artifacts import Artifact, Output, set_aside
+from pipeline.store.locks import use
 
 SIGNATURE_VIDEOS = 100
 

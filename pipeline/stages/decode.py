@@ -12,9 +12,9 @@ from extractors.support.errors import InputError
 from extractors.support.progress import tell
 from extractors.video.reading import scan, stream_frames
 from extractors.video.timeline import Timeline
-from pipeline.plan import Plan
-from pipeline.stages.filling import fill, write_index
-from pipeline.store import Artifact, Shelf
+from pipeline.execution.claims import fill, write_index
+from pipeline.plans.run import Plan
+from pipeline.store.artifacts import Artifact, Shelf
 
 
 def shelves(plan: Plan) -> list[Shelf]:

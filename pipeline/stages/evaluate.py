@@ -17,19 +17,19 @@ from grounding.scoring.baselines import blind_prior, equal_split
 from grounding.scoring.metrics import ROUNDING, ScoreConfig, auc, fifths, iou
 from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.datasets.spans import check_spans
-from pipeline.places import workplace
-from pipeline.plan import Plan
-from pipeline.predictions import format_predictions
-from pipeline.references import record_needs
-from pipeline.report import format_report
-from pipeline.results import damaged_files, format_result, read_result, score_paragraphs, with_misses
-from pipeline.run_inputs import INPUTS_ATTRIBUTE, describe_inputs
+from pipeline.execution.devices import workplace
+from pipeline.plans.run import Plan
+from pipeline.results.predictions import format_predictions
+from pipeline.results.report import format_report
+from pipeline.results.result import damaged_files, format_result, read_result, score_paragraphs, with_misses
+from pipeline.results.run_inputs import INPUTS_ATTRIBUTE, describe_inputs
 from pipeline.stages import bundle
 from pipeline.stages.feature_io import FeatureIndex
 from pipeline.stages.ownership import load_verified_weights
 from pipeline.stages.text import Tokens, read_tokens
 from pipeline.stages.train import prepare, weights_path
-from pipeline.store import Output, set_aside
+from pipeline.store.artifacts import Output, set_aside
+from pipeline.store.references import record_needs
 
 if TYPE_CHECKING:
     import torch

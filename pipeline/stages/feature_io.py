@@ -10,7 +10,7 @@ from extractors.features import ClipFeatures
 from extractors.support.errors import Damaged, InputError, some
 from extractors.support.progress import tell
 from extractors.video.timeline import without_float_error
-from pipeline.store import Artifact, Shelf
+from pipeline.store.artifacts import Artifact, Shelf
 
 RANDOM_WEIGHTS = "RANDOM WEIGHTS: the features come from an untrained backbone."
 SIMULATED = "SIMULATED FEATURES: scores on them say nothing about the real data set."

@@ -14,12 +14,12 @@ from extractors.features import ClipFeatures
 from extractors.support.errors import InputError
 from extractors.support.progress import counted, progress_bar, tell
 from extractors.support.settings import flag
-from pipeline.locks import use
-from pipeline.places import workplace
-from pipeline.plan import Plan
+from pipeline.execution.claims import Outcomes, fill, share_out, write_index
+from pipeline.execution.devices import workplace
+from pipeline.plans.run import Plan
 from pipeline.stages.decode import index, read_timeline, shelves, stored_frames, video_file, video_frames
 from pipeline.stages.feature_io import RANDOM_WEIGHTS, SIMULATED, index_features, write_features
-from pipeline.stages.filling import Outcomes, fill, share_out, write_index
+from pipeline.store.locks import use
 
 if TYPE_CHECKING:
     import torch

@@ -13,9 +13,9 @@ import numpy as np
 from extractors.support.checksums import checksum_of, owner_of
 from extractors.support.errors import Damaged
 from grounding.bundle import WEIGHTS
-from pipeline.plan import Plan
-from pipeline.references import NEEDS
-from pipeline.store import Artifact, set_aside, sound
+from pipeline.plans.run import Plan
+from pipeline.store.artifacts import Artifact, set_aside, sound
+from pipeline.store.references import NEEDS
 
 if TYPE_CHECKING:
     from grounding.corpus import Corpus

@@ -8,7 +8,7 @@ import numpy as np
 from extractors.config import PCAConfig
 from extractors.pca import PCA, read_pca, worthwhile
 from extractors.support.progress import progress_bar
-from pipeline.plan import Plan
+from pipeline.plans.run import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features, write_features
 
 

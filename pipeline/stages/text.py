@@ -17,9 +17,9 @@ from extractors.text.word_vectors import (
     read_vectors,
     store_vectors,
 )
-from pipeline.locks import locked
-from pipeline.plan import Plan
-from pipeline.store import Artifact
+from pipeline.plans.run import Plan
+from pipeline.store.artifacts import Artifact
+from pipeline.store.locks import locked
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from grounding.bundle import WEIGHTS
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from pipeline.datasets.spans import check_spans
-from pipeline.places import workplace
-from pipeline.plan import Plan
-from pipeline.references import record_needs
+from pipeline.execution.devices import workplace
+from pipeline.plans.run import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.ownership import NAMES_OWNER, verify_weights
 from pipeline.stages.text import Tokens, read_tokens
-from pipeline.store import TRAINING, Output
+from pipeline.store.artifacts import TRAINING, Output
+from pipeline.store.references import record_needs
 
 if TYPE_CHECKING:
     import torch

@@ -15,9 +15,9 @@ from extractors.signature import Signature
 from extractors.text.tokens import split_sentences
 from grounding import Grounder, InputError, LongSentenceWarning
 from grounding.methods import METHODS
+from pipeline.csv_files import unescape
 from pipeline.stages.feature_io import write_features
-from pipeline.store import Artifact
-from pipeline.tables import unescape
+from pipeline.store.artifacts import Artifact
 from tests.helpers import write_feature_folder, write_vectors
 
 

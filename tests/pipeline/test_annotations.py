@@ -4,10 +4,10 @@ import pytest
 
 from extractors.support.errors import InputError
 from pipeline.config import DataConfig
-from pipeline.datasets.annotations import read_annotations
 from pipeline.datasets.dataset import group, hold_out
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.names import match
+from pipeline.datasets.readers.annotations import read_annotations
 from pipeline.datasets.sentences import Sentence
 
 HEADER = "video,split,start,end,sentence\n"

@@ -12,8 +12,8 @@ from grounding.scoring import metrics
 from grounding.scoring.baselines import blind_prior, equal_split
 from grounding.scoring.metrics import ScoreConfig
 from pipeline.datasets import benchmarks
-from pipeline.plan import Plan
-from pipeline.results import score_paragraphs
+from pipeline.plans.run import Plan
+from pipeline.results.result import score_paragraphs
 
 
 @pytest.fixture

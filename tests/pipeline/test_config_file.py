@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from extractors.support.errors import InputError
-from pipeline.cli import main
+from pipeline.commands.main import main
 from pipeline.config_file import choose_store, settings_of
 from tests.helpers import write_feature_folder, write_vectors
 

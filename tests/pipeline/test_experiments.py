@@ -9,7 +9,7 @@ import pytest
 from extractors.support.errors import InputError
 from pipeline.experiments.published import PAPERS
 from pipeline.experiments.sweep import describe, seeds_of, sweep_rows
-from pipeline.experiments.table import Spread, Table, spread
+from pipeline.results.tables import Spread, Table, spread
 from tasks.experiments import DECLARED
 
 

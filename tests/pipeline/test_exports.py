@@ -6,8 +6,8 @@ import pytest
 
 from extractors.support.errors import InputError
 from pipeline.config import DataConfig
+from pipeline.csv_files import parse_time
 from pipeline.datasets.loading import open_dataset
-from pipeline.tables import parse_time
 from tests.pipeline import exports
 from tests.pipeline.test_formats import rows_of, write
 

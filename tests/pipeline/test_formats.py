@@ -11,10 +11,10 @@ from openpyxl import Workbook
 
 from extractors.support.errors import InputError
 from pipeline.config import DataConfig
+from pipeline.csv_files import parse_time
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.spans import check_spans
-from pipeline.plan import Plan
-from pipeline.tables import parse_time
+from pipeline.plans.run import Plan
 
 ROWS = [
     ("day 1/a", 61.5, 70.0, "Café, then <script> tea."),

@@ -14,10 +14,10 @@ from extractors.geometry import Geometry
 from extractors.video.cutting import cut, plays_in_browsers
 from extractors.video.pyav_reader import probe, read_frames
 from grounding import Moment
-from pipeline.answers import FORMATS, Found
-from pipeline.cli import main
-from pipeline.datasets.reading import Reading
-from pipeline.datasets.subtitles import read_subtitles
+from pipeline.commands.main import main
+from pipeline.datasets.readers.reading import Reading
+from pipeline.datasets.readers.subtitles import read_subtitles
+from pipeline.results.exports import FORMATS, Found
 from tests.helpers import HOSTILE, number_of, write_feature_folder, write_vectors, write_video
 
 

@@ -14,8 +14,8 @@ import requests
 
 from grounding.paragraph import Paragraph
 from grounding.predict import HEAT_BINS, Predictions
-from pipeline.report import format_report
-from pipeline.results import read_result
+from pipeline.results.report import format_report
+from pipeline.results.result import read_result
 from tests.helpers import HOSTILE, write_video
 
 PLAYED = """([start, end]) => {

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from grounding.paragraph import Paragraph
-from pipeline.cli import main
-from pipeline.predictions import format_predictions
+from pipeline.commands.main import main
+from pipeline.results.predictions import format_predictions
 from tests.helpers import write_feature_folder
 
 HEADER = "video,index,rank,start,end,true_start,true_end,duration\n"

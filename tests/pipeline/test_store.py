@@ -10,9 +10,9 @@ from extractors.backbones import BACKBONES
 from extractors.config import DecodeConfig, ExtractConfig, PCAConfig
 from extractors.support.errors import Damaged, InputError
 from grounding.config import SVPTRConfig, TrainConfig
-from pipeline import ledger
-from pipeline.plan import Plan
-from pipeline.store import Store
+from pipeline.plans.run import Plan
+from pipeline.store import ledger
+from pipeline.store.artifacts import Store
 from tests.helpers import write_vectors, write_video_folder
 
 

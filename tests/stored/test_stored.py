@@ -9,9 +9,9 @@ import pytest
 
 import tasks
 from grounding import Grounder
-from pipeline.cli import main
-from pipeline.plan import Plan
-from pipeline.predictions import read_predictions
+from pipeline.commands.main import main
+from pipeline.plans.run import Plan
+from pipeline.results.predictions import read_predictions
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 

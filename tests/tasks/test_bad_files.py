@@ -11,8 +11,8 @@ import pytest
 
 import tasks
 from extractors.feature_files import read_rows
-from pipeline.runs import compare_runs, find_runs
-from pipeline.score import score_file
+from pipeline.results.runs import compare_runs, find_runs
+from pipeline.results.score import score_file
 from tests.helpers import write_feature_folder, write_footage, write_video
 from tests.tasks.commands import FOOTAGE, predictions, tiny
 from tests.tasks.running import stamps
@@ -195,6 +195,6 @@ def test_a_damaged_checkpoint_starts_the_training_again():
 
 def test_a_disk_that_damages_everything_ends_the_run(monkeypatch):
     write_feature_folder(Path("set"))
-    monkeypatch.setattr("pipeline.store.seal", lambda path: None)
+    monkeypatch.setattr("pipeline.store.artifacts.seal", lambda path: None)
     with pytest.raises(tasks.InputError, match="Check the disk"):
         tasks.run("ImportFeatures", dataset="set")

@@ -10,7 +10,7 @@ import pytest
 
 import tasks
 from grounding.methods import METHODS
-from pipeline.cli import main
+from pipeline.commands.main import main
 from pipeline.experiments.published import PAPERS
 from tests.helpers import write_feature_folder, write_video_folder
 from tests.tasks.running import metrics, run, stamps

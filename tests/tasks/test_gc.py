@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import tasks
-from pipeline.cli import main
-from pipeline.store import set_aside
+from pipeline.commands.main import main
+from pipeline.store.artifacts import set_aside
 from tests.helpers import write_feature_folder, write_footage, write_video
 from tests.tasks.commands import FOOTAGE, Command, predictions, tiny, writes
 

@@ -11,9 +11,9 @@ from safetensors.torch import load_file
 import tasks
 from grounding import Grounder, InputError
 from grounding.training.checkpoints import _save
-from pipeline.cli import main
-from pipeline.plan import Plan
-from pipeline.predictions import read_predictions
+from pipeline.commands.main import main
+from pipeline.plans.run import Plan
+from pipeline.results.predictions import read_predictions
 from tests.helpers import write_feature_folder, write_footage
 from tests.tasks.commands import FOOTAGE, tiny
 from tests.tasks.running import metrics, run

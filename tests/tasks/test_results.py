@@ -8,8 +8,8 @@ from pathlib import Path
 import h5py
 import pytest
 
-from pipeline.cli import main
-from pipeline.results import format_result
+from pipeline.commands.main import main
+from pipeline.results.result import format_result
 from tests.helpers import write_feature_folder
 from tests.tasks.commands import tiny
 from tests.tasks.running import metrics, run

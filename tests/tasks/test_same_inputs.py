@@ -11,10 +11,10 @@ import pytest
 
 import tasks
 from extractors.support.errors import group_by_cause
-from pipeline.check import check_dataset
+from pipeline.commands.check import check_dataset
 from pipeline.datasets.dataset import hold_out, in_standard_order
 from pipeline.datasets.sentences import Sentence
-from pipeline.plan import Plan
+from pipeline.plans.run import Plan
 from pipeline.stages import decode, features, train
 from tests.helpers import write_footage, write_video, write_video_folder
 from tests.tasks.commands import FOOTAGE, tiny

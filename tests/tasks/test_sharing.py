@@ -9,8 +9,8 @@ import torch
 from luigi.cmdline_parser import CmdlineParser
 
 from extractors.support import devices
-from pipeline import places
-from pipeline.plan import Plan
+from pipeline.execution import devices as places
+from pipeline.plans.run import Plan
 from tests.helpers import write_feature_folder, write_footage
 from tests.tasks.commands import FOOTAGE, Command, predictions, tiny, until, writes, written_twice
 

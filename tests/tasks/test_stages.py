@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.score import score_file
+from pipeline.results.score import score_file
 from pipeline.stages.feature_io import read_features
 from tests.helpers import TINY, write_feature_folder, write_video, write_video_folder
 from tests.tasks.running import metrics, run, stamps

@@ -1,0 +1,148 @@
+"""JSON and JSON Lines: rows, and the layouts of the published grounding data sets."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from extractors.support.errors import InputError, blaming, reporting
+from extractors.support.text_files import one_line
+from pipeline.csv_files import FRAMES_ADVICE, Columns, Row, parse_time, plain_title
+from pipeline.datasets.readers.reading import Reading, expecting_layout
+from pipeline.datasets.sentences import (
+    COLUMNS,
+    USED,
+    Sentence,
+    check_hidden_splits,
+    from_row,
+    stated_split,
+    video_name,
+)
+
+Entry = tuple[str, str | int, Any]  # its place, its video if that is its key or else its number, its content
+
+
+def parse_json(text: str, place: str) -> Any:
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(members := dict(pairs)) < len(pairs):
+            twice = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise InputError(f"{place}: {twice!r} is given twice")
+        return members
+
+    with blaming(place, "is not valid JSON", ValueError, RecursionError):
+        return json.loads(text, object_pairs_hook=unique)
+
+
+def entries_of_lines(path: Path, text: str, reading: Reading) -> Iterator[Entry]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            with reporting(reading.report):
+                yield f"{path}, line {number}", number, parse_json(line, f"{path}, line {number}")
+
+
+def entries_of_document(path: Path, content: Any) -> Iterator[Entry]:
+    if isinstance(content, dict):
+        content = content.get("database", content)  # as YouCook2 publishes it
+    if not isinstance(content, dict | list):
+        raise InputError(f"{path}: expected an object with an entry for each video, or a list of rows")
+    entries: Iterable[tuple[Any, Any]] = content.items() if isinstance(content, dict) else enumerate(content)
+    yield from ((f"{path}, entry {key}", key, entry) for key, entry in entries)
+
+
+def read_entries(path: Path, entries: Iterable[Entry], reading: Reading) -> Iterator[Sentence]:
+    without_split = []
+    for place, key, entry in entries:
+        with reporting(reading.report), expecting_layout(place):
+            sentences = _from_entry(place, key, entry, reading)
+            if sentences and not sentences[0].split:
+                without_split.append(entry)
+            yield from sentences
+    with reporting(reading.report):
+        check_unknown_keys(path, without_split, reading.columns)
+
+
+def check_unknown_keys(path: Path, entries: list[dict[str, Any]], columns: Columns) -> None:
+    """Refuse entries whose splits are under a key that we do not read."""
+    keys = list(dict.fromkeys(key for entry in entries for key in entry))
+    titles = {key: plain_title(key) for key in keys}
+    records = [{titles[key]: value for key, value in entry.items()} for entry in entries]
+    check_hidden_splits(str(path), records, columns.known_titles(keys))
+
+
+def _from_entry(place: str, key: str | int, entry: Any, reading: Reading) -> list[Sentence]:
+    if not isinstance(entry, dict):
+        raise TypeError("expected an object with sentences and timestamps")
+    entry = {name.lower(): value for name, value in entry.items()}
+    if "relevant_windows" in entry or entry.keys() - {"duration"} == {"qid", "query", "vid"}:  # lighthouse
+        windows = entry.get("relevant_windows") or [None]
+        if len(windows) > 1:
+            raise ValueError(f"it has {len(windows)} windows. A sentence has one; give each its own line")
+        entry, key = {**entry, "sentences": [entry["query"]], "timestamps": windows}, str(entry["vid"])
+    elif "annotations" in entry:  # YouCook2
+        steps = entry["annotations"]
+        entry["sentences"] = [step["sentence"] for step in steps]
+        entry["timestamps"] = [step["segment"] for step in steps]
+    elif isinstance(key, int) and "sentences" not in entry:
+        return [from_row(_as_row(place, entry, reading.columns), reading.fps)]
+    for name in reading.columns.chosen:
+        entry[name] = entry[reading.chosen_key(name, entry)]
+    video, paragraph = (key, 0) if isinstance(key, str) else (str(entry["video"]), key)
+    return list(_paragraph(video, entry, paragraph, reading.fps, place))
+
+
+def _as_row(place: str, entry: dict[str, Any], columns: Columns) -> Row:
+    """A sentence without times may leave out their keys, unless some other key might hold them."""
+    untimed = {**entry, "start": None, "end": None}
+    titles = columns.find(entry, place)
+    if not titles and (titles := columns.find(untimed, place)):
+        known = {position for name, (position, _) in titles.items() if name in USED}
+        if len(known) == len(untimed) == len(entry) + 2:
+            entry = untimed
+        else:
+            titles = None
+    if not titles:
+        raise ValueError(
+            f"expected the keys {', '.join(columns.required)}. It {columns.describe_missing(list(entry))}"
+        )
+    values = list(entry.values())
+    if any(isinstance(values[titles[name][0]], list | dict) for name in columns.required):
+        raise ValueError("a row holds one video, start, end and sentence, not lists of them")
+    return Row.of(place, ["" if value is None or value != value else str(value) for value in values], titles)
+
+
+def _paragraph(
+    video: str, entry: dict[str, Any], paragraph: int, fps: float, place: str
+) -> Iterator[Sentence]:
+    """ActivityNet's layout, TACoS's (frames and `fps`), or Charades-CD's."""
+    sentences, times = entry["sentences"], entry["timestamps"]
+    if not isinstance(sentences, list) or not all(isinstance(s, str) and one_line(s) for s in sentences):
+        raise ValueError("sentences must be a list of texts, none of them empty")
+    times = times or [None] * len(sentences)
+    if len(times) != len(sentences):
+        raise ValueError(f"it has {len(sentences)} sentences but {len(times)} timestamps")
+    if "num_frames" in entry and "duration" not in entry:
+        fps = _positive(entry["fps"], 1)
+    elif entry.keys() & {"fps", "num_frames"} and not fps:
+        raise ValueError(f"its times could be frames or seconds. {FRAMES_ADVICE}, or 1 for seconds")
+    stated = entry.get("duration", entry.get("num_frames", entry.get("video_duration")))
+    duration = None if stated is None else _positive(stated, fps or 1)
+    split = stated_split(entry, COLUMNS)
+    for sentence, pair in zip(sentences, times):
+        if pair is not None and (not isinstance(pair, list) or len(pair) != 2):
+            raise ValueError(f"timestamp {pair!r} is not [start, end]")
+        span = None if pair in (None, [None, None]) else (_time(pair[0], fps or 1), _time(pair[1], fps or 1))
+        yield Sentence(video_name(video), one_line(sentence), span, duration, split, paragraph, place)
+
+
+def _time(value: Any, rate: float) -> float:
+    if type(value) in (int, float) and math.isfinite(value):
+        return value / rate
+    return parse_time(str(value), rate)
+
+
+def _positive(value: Any, rate: float) -> float:
+    if _time(value, rate) <= 0:
+        raise ValueError(f"a duration or frame rate must be above 0, not {value!r}")
+    return _time(value, rate)

@@ -1,0 +1,54 @@
+"""A task's part of the machine: a GPU to itself, and its share of the cores."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from extractors.config import DeviceConfig
+from extractors.support.progress import tell
+from pipeline.config import PlaceConfig
+from pipeline.plans.run import Plan
+from pipeline.store.locks import locked, try_lock
+
+if TYPE_CHECKING:
+    import torch
+
+
+def cpu_share(plan: Plan, at_once: int) -> float:
+    """For one of several tasks. A Slurm job has cores of its own."""
+    config = plan.config(PlaceConfig)
+    return config.cpu_share if config.executor == "slurm" else min(config.cpu_share, 1 / at_once)
+
+
+@contextmanager
+def workplace(plan: Plan) -> Iterator["torch.device"]:
+    """A GPU that is named by its number is used whoever else is on it."""
+    from extractors.support import devices
+
+    device, share = devices.pick_device(plan.config(DeviceConfig).device), plan.config(PlaceConfig).cpu_share
+    with ExitStack() as stack:
+        if device.type == "cuda" and device.index is None:
+            number = stack.enter_context(free_gpu(plan.store.root, devices.gpu_ids()))
+            device = devices.pick_device(f"cuda:{number}")
+        stack.enter_context(devices.working_on(device, share))
+        yield device
+
+
+@contextmanager
+def free_gpu(store: Path, ids: Sequence[str]) -> Iterator[int]:
+    """The number of one that no other task of this store has."""
+    locks = [locked(store, f"gpu {own}") for own in ids]
+    for attempt in count():
+        for number, lock in enumerate(locks):
+            if try_lock(lock):
+                try:
+                    yield number
+                finally:
+                    lock.release()
+                return
+        if not attempt:
+            tell("Waiting for a free GPU. With --device cuda:0, tasks share one.")
+        time.sleep(0.5)

@@ -1,0 +1,149 @@
+"""Runs a stage as a Slurm job, through submitit, and waits for it."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from extractors.support.errors import InputError, blaming, plain_os_errors
+from extractors.support.progress import tell
+from extractors.support.shutdown import if_stopped, stop_when
+from pipeline.config import PlaceConfig
+from pipeline.plans.run import Plan
+from pipeline.store import locks
+
+JOBS = "jobs"
+MOST_TIMEOUTS = 100  # an epoch or a video that outlasts the time limit would be requeued for ever
+_OURS = ("array", "error", "nodes", "ntasks", "ntasks-per-node", "output", "signal", "time")
+
+
+def check(config: PlaceConfig) -> None:
+    """Before any work is done."""
+    _options(config)
+    with blaming("--executor slurm", "needs the extra: pip install '.[slurm]'", ImportError):
+        import submitit  # noqa: F401
+    if absent := [name for name in ("sbatch", "srun", "squeue") if not shutil.which(name)]:
+        raise InputError(
+            f"--executor slurm: {absent[0]} is not on the path. Run this on a node of the cluster"
+        )
+
+
+def submit(title: str, build: Callable[[Plan], None], plan: Plan, done: Callable[[], bool]) -> None:
+    import submitit
+
+    config, root = plan.config(PlaceConfig), plan.store.root.absolute()
+    executor = submitit.SlurmExecutor(
+        root / JOBS / locks.command(),
+        MOST_TIMEOUTS,
+        python=f"{shlex.quote(sys.executable)} -P",  # or the user's own pipeline.py would be imported
+    )
+    executor.update_parameters(
+        job_name=title,
+        time=config.slurm_minutes,
+        stderr_to_stdout=True,
+        additional_parameters={"requeue": True, **_options(config)},
+    )
+    stage = _Stage(build, plan.given, plan.method, locks.command(), locks.lease_lock(root))
+    with blaming(title, "Slurm refused the job", submitit.core.utils.FailedJobError):
+        job = executor.submit(stage)
+    cancel = partial(job.cancel, check=False)
+    tell(f"{title}: Slurm job {job.job_id}, with its log in {job.paths.stdout}")
+    try:
+        with if_stopped(cancel):
+            _wait(title, job)
+    except BaseException:
+        cancel()
+        raise
+    with blaming(job.paths.stdout, "the Slurm job failed", submitit.core.utils.UncompletedJobError):
+        error = job.result()
+    if error:
+        raise error
+    deadline = time.monotonic() + 90  # a network disk is slow to show what another machine wrote
+    while not done() and time.monotonic() < deadline:
+        time.sleep(1)
+
+
+@dataclass(frozen=True)
+class _Stage:
+    build: Callable[[Plan], None]
+    settings: Mapping[str, object]
+    method: str
+    command: str
+    lease: Path
+
+    def __call__(self) -> InputError | None:
+        from submitit import JobEnvironment
+
+        if JobEnvironment().paths.result_pickle.exists():  # requeued just as it finished
+            raise SystemExit
+        if self._orphaned():
+            return InputError(
+                f"{self.lease}: is not locked. The command is gone, or the store's locks are local"
+            )
+        stop_when(self._orphaned, 1)
+        try:
+            with locks.new_command(self.command), plain_os_errors():
+                self.build(Plan(self.settings, self.method))
+        except InputError as error:
+            return error
+        return None
+
+    def checkpoint(self) -> Any:
+        """What submitit requeues. The store has all that there is to keep."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
+
+    def _orphaned(self) -> bool:
+        with suppress(OSError):  # a file server may stall
+            return not (self.lease.exists() and locks.is_held(self.lease))
+        return False
+
+
+def _wait(title: str, job: Any) -> None:
+    """submitit would ask sacct, which many clusters lack, and then never learn that a job has died."""
+    start = asked = time.monotonic()
+    told, absences = "", 0
+    while not job.paths.result_pickle.exists():
+        time.sleep(0.2)
+        if (now := time.monotonic()) - asked < min(1 + (now - start) / 10, 30):
+            continue
+        asked, state = now, _state(job.job_id)
+        absences = absences + 1 if state == "" else 0
+        if absences == 4:  # its result has had time to show on a network disk
+            raise InputError(
+                f"{job.paths.stdout}: Slurm job {job.job_id} ended without a result, as when it is cancelled "
+                "or runs out of memory. The same command carries on from where it was"
+            )
+        if state and state != told:
+            tell(f"{title}: Slurm job {job.job_id} is {(told := state)}")
+
+
+def _state(job: str) -> str | None:
+    """Empty if the job has left the queue, and None if Slurm does not answer."""
+    done = subprocess.run(["squeue", "-h", "-j", job, "-o", "%T (%r)"], capture_output=True, text=True)
+    if done.returncode:
+        return "" if "Invalid job id" in done.stderr else None
+    return done.stdout.strip().removesuffix(" (None)")
+
+
+def _options(config: PlaceConfig) -> dict[str, str | bool]:
+    with blaming("--slurm-options", "cannot be read", ValueError):
+        words = [word.removeprefix("--").partition("=") for word in shlex.split(config.slurm_options)]
+    options = {name.replace("_", "-"): value if equals else True for name, equals, value in words}
+    for name, value in options.items():
+        if not re.fullmatch("[a-z][a-z-]+", name) or "\n" in str(value):
+            raise InputError(f"--slurm-options takes words like partition=gpu or exclusive, not {name!r}")
+        if name in _OURS:
+            raise InputError(
+                f"--slurm-options cannot set {name}" + "; use --slurm-minutes" * (name == "time")
+            )
+    return options

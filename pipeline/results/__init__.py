@@ -1,0 +1,1 @@
+"""Scores and answers, as data, tables, files and the report."""

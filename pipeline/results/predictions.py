@@ -1,0 +1,92 @@
+"""predictions.csv: writing ours, and reading anyone's."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from extractors.support.errors import InputError
+from grounding.paragraph import Paragraph, Span
+from pipeline.csv_files import Columns, Row, format_table, read_table, unescape
+from pipeline.datasets.sentences import Sentence
+
+COLUMNS = ("video", "index", "sentence", "rank", "start", "end", "true_start", "true_end", "duration")
+_READ = Columns(
+    ("video", "start", "end", "true_start", "true_end"), {"index": (), "rank": (), "duration": ()}
+)
+TOP = 5  # ranks that are scored
+
+
+def format_predictions(
+    paragraphs: Sequence[Paragraph],
+    durations: Mapping[str, float],
+    spans: np.ndarray,
+    confidence: np.ndarray | None = None,
+    absent: np.ndarray | None = None,
+) -> str:
+    """`spans` is [sentences, ranks, 2]. True times are written as annotated, before clipping."""
+    queries = ((p, i) for p in paragraphs for i in range(len(p.sentences)))
+    extra = {
+        name: np.broadcast_to(values.reshape(len(spans), -1), spans.shape[:2]).round(4).tolist()
+        for name, values in (("confidence", confidence), ("absent", absent))
+        if values is not None
+    }
+    rows = (
+        (
+            p.video,
+            p.first_index + i,
+            p.sentences[i],
+            rank + 1,
+            *map(_cell, span),
+            *(p.spans[i] or ("", "")),
+            durations.get(p.video, ""),
+            *(_cell(column[row][rank]) for column in extra.values()),
+        )
+        for row, ((p, i), ranked) in enumerate(zip(queries, spans.tolist(), strict=True))
+        for rank, span in enumerate(ranked)
+    )
+    return format_table((*COLUMNS, *extra), rows)
+
+
+def _cell(value: float) -> float | str:
+    return "" if math.isnan(value) else value
+
+
+def read_predictions(path: Path) -> tuple[list[Sentence], np.ndarray]:
+    """The queries, video after video, and [queries, ranks, 2] answers with NaN where there is none."""
+    videos: dict[str, dict[int, tuple[Sentence, dict[int, Span | None]]]] = {}
+    for row in read_table(path, _READ):
+        cells, duration = row.cells, row.seconds("duration")
+        if not cells["video"]:
+            raise row.error("the video is empty")
+        if "duration" in cells and (cells["start"] or cells["duration"]) and not (duration and duration > 0):
+            raise row.error("the duration must be above 0")
+        query = Sentence(
+            unescape(cells["video"]), cells.get("sentence", ""), row.span("true_start", "true_end"), duration
+        )
+        rank, queries = _whole(row, "rank", 1), videos.setdefault(query.video, {})
+        if rank < 1 or (rank > 1 and "index" not in cells):
+            raise row.error("ranks start at 1, and need an index column that says whose they are")
+        first, answers = queries.setdefault(_whole(row, "index", len(queries)), (query, {}))
+        if first != query or next(iter(queries.values()))[0].duration != duration:
+            raise row.error(f"the truth, sentence or duration differs from an earlier row of {query.video}")
+        if rank in answers:
+            raise row.error(f"a second answer of rank {rank} to one query")
+        answers[rank] = row.span("start", "end")
+    ordered = [queries[index] for queries in videos.values() for index in sorted(queries)]
+    if not any(query.span for query, _ in ordered):
+        raise InputError(f"{path}: has no row with a true_start and a true_end")
+    spans = np.full((len(ordered), min(TOP, max(max(answers) for _, answers in ordered)), 2), np.nan)
+    for ranked, (_, answers) in zip(spans, ordered):
+        for rank, span in answers.items():
+            if span and rank <= TOP:
+                ranked[rank - 1] = span
+    return [query for query, _ in ordered], spans
+
+
+def _whole(row: Row, column: str, default: int) -> int:
+    text = row.cells.get(column, str(default)).removesuffix(".0")
+    if not text.isdecimal():
+        raise row.error(f"{column} {text!r} is not a whole number")
+    return int(text)

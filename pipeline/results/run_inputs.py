@@ -1,0 +1,82 @@
+"""What a run was made from, besides its settings: videos, labels, word vectors and PCA.
+
+Each input is described by a short text that is the same for the same content.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from extractors.support.errors import Damaged
+from extractors.text.word_vectors import GENSIM_NAMES
+from grounding.bundle import FOLDER, PCA_FILE, VECTORS
+from pipeline.plans.run import Plan
+from pipeline.store.artifacts import EVALUATION, TRAINING, key_of, opened, read_recipe
+from pipeline.store.references import NEEDS
+
+INPUTS_ATTRIBUTE = "inputs"  # of evaluation.h5
+_SHOWN = 8  # characters of a hash
+
+
+def describe_inputs(plan: Plan, split: str, feature_digests: Mapping[str, str]) -> dict[str, str]:
+    # The key of ready features changes with any entry of their file, so their own content is used.
+    contents = feature_digests if plan.sources.kind == "features" else plan.features.items
+    inputs = {}
+    for title, name in (("training", "train"), ("validation", "val"), ("scored", split)):
+        paragraphs = sorted(plan.paragraphs(name), key=lambda p: p.video)
+        labels = [(p.video, *label) for p in paragraphs for label in zip(p.sentences, p.spans)]
+        inputs[f"{title} videos"] = key_of({p.video: contents[p.video] for p in paragraphs})[:_SHOWN]
+        inputs[f"{title} labels"] = key_of(labels)[:_SHOWN]
+    return inputs | {"word vectors": _vectors(plan.vectors.recipe), "PCA": _pca(plan.pca.path)}
+
+
+def differing_inputs(runs: Sequence[Path]) -> dict[str, list[str]]:
+    """The inputs in which these runs differ, each with its description in every run; empty where unknown."""
+    described = [_recorded(run) for run in runs]
+    if not all(described):
+        described = [_from_recipes(run) for run in runs]
+    names = dict.fromkeys(name for inputs in described for name in inputs)
+    rows = {name: [inputs.get(name, "") for inputs in described] for name in names}
+    return {name: values for name, values in rows.items() if len(set(values) - {""}) > 1}
+
+
+def _recorded(run: Path) -> dict[str, str]:
+    with opened(run / EVALUATION) as file:
+        return json.loads(file.attrs.get(INPUTS_ATTRIBUTE, "{}"))
+
+
+def _from_recipes(run: Path) -> dict[str, str]:
+    """Older runs have no record. Their recipes mostly hash videos and labels together."""
+    store, evaluation = run.parents[2], read_recipe(run / EVALUATION)
+    inputs = {"scored videos or labels": evaluation["paragraphs"][:_SHOWN]}
+    with suppress(Damaged):
+        model = read_recipe(store / "models" / evaluation["model"] / TRAINING)
+        inputs["training videos or labels"] = model["train"][:_SHOWN]
+        inputs["validation videos or labels"] = model["val"][:_SHOWN]
+    files = {"pca": run / FOLDER / PCA_FILE, "vectors": run / FOLDER / VECTORS}
+    with suppress(Damaged):  # the bundle may have been moved away
+        with opened(run / NEEDS) as file:
+            needed = [store / name for name in file["paths"].asstr()[()]]
+            index = store / file["indexes"].asstr()[0]
+        files |= {path.parent.name: path for path in needed if path.exists()}
+        inputs["videos"] = read_recipe(index)["videos"][:_SHOWN]
+    with suppress(Damaged):
+        inputs["training videos"] = read_recipe(files["pca"])["train"][:_SHOWN]
+        inputs["PCA"] = _pca(files["pca"])
+    with suppress(Damaged):
+        inputs["word vectors"] = _vectors(read_recipe(files["vectors"]))
+    return inputs
+
+
+def _vectors(recipe: Mapping[str, Any]) -> str:
+    source = recipe["vectors"]
+    return source if source in GENSIM_NAMES else source[:_SHOWN]
+
+
+def _pca(path: Path) -> str:
+    with opened(path) as file:
+        if file.attrs["skipped"]:
+            return "none"
+        return f"{key_of(json.loads(file.attrs['recipe']))[:_SHOWN]} ({len(file['components'])} wide)"

@@ -1,0 +1,109 @@
+"""Scores a predictions file, whoever made it."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from extractors.support.errors import InputError
+from grounding.paragraph import Paragraph
+from grounding.scoring.baselines import blind_prior, equal_split
+from grounding.scoring.metrics import ScoreConfig
+from pipeline.config import DataConfig, ParagraphConfig, SplitConfig
+from pipeline.datasets.dataset import describe_order, group
+from pipeline.datasets.loading import open_dataset
+from pipeline.datasets.names import match
+from pipeline.datasets.sentences import Sentence
+from pipeline.results.predictions import read_predictions
+from pipeline.results.result import read_result, score_paragraphs, with_misses
+from pipeline.store.artifacts import EVALUATION
+
+SAME_TIME = 0.06  # seconds; files round their true times
+
+
+def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
+    """Given a `dataset`, the queries, truth and protocol are that data set's, and there is a blind prior."""
+    queries, spans = read_predictions(path)
+    run, baselines = _run_beside(path), {}
+    durations, caveats = {q.video: q.duration for q in queries if q.duration}, run.get("caveats", [])
+    skipped = run.get("skipped_videos", {})
+
+    def answered(paragraphs: Sequence[Paragraph]) -> list[Paragraph]:
+        return [p for p in paragraphs if p.video not in skipped]
+
+    if settings.get("dataset"):
+        dataset = open_dataset(DataConfig.pick(settings))
+        settings = {**dataset.preset, **run.get("protocol", {}), **settings}
+        split, most = SplitConfig.pick(settings).split, ParagraphConfig.pick(settings).max_sentences
+        dataset.require_times(split)
+        paragraphs, train = dataset.paragraphs(split, most), answered(dataset.paragraphs("train", most))
+        names = match({query.video for query in queries}, {p.video for p in paragraphs}, lambda _: path)
+        durations = {names[v]: d for v, d in durations.items() if v in names} | dataset.stated_durations
+        durations = {video: seconds for video, seconds in durations.items() if video not in skipped}
+        queries = [query._replace(video=names.get(query.video, query.video)) for query in queries]
+        spans = _align(path, queries, spans, paragraphs, durations)
+        if all(p.video in durations for p in train + answered(paragraphs)):
+            baselines["blind_prior"] = blind_prior(train, answered(paragraphs), durations)
+        else:
+            caveats.append("There is no blind prior: the annotations do not state every video's duration.")
+        about = dataset.name, dataset.titles.get(split, split), describe_order(dataset.order, most)
+    else:
+        most = ParagraphConfig.pick(settings).max_sentences
+        paragraphs = group(queries, "file", most)
+        about = (
+            run.get("dataset", "the file's own truth"),
+            run.get("split", "not stated"),
+            describe_order("file", most),
+        )
+        if run and run["sentence_order"] != about[2]:
+            caveats.append(
+                f"The model's sentences were {run['sentence_order']}; --dataset gives equal split the same."
+            )
+    if all(p.video in durations for p in answered(paragraphs)):
+        baselines = {"equal_split": equal_split(answered(paragraphs), durations), **baselines}
+        baselines = {name: with_misses(paragraphs, skipped, guesses) for name, guesses in baselines.items()}
+    else:
+        caveats.append("Without a video's duration its spans are not clipped, and there are no baselines.")
+    return {
+        "method": path.name,
+        **dict(zip(("dataset", "split", "sentence_order"), about)),
+        **score_paragraphs(paragraphs, durations, spans, ScoreConfig.pick(settings), baselines, {}),
+        "caveats": caveats,
+    }
+
+
+def _align(
+    path: Path,
+    queries: Sequence[Sentence],
+    spans: np.ndarray,
+    paragraphs: Sequence[Paragraph],
+    durations: Mapping[str, float],
+) -> np.ndarray:
+    """The answers in the order of `paragraphs`, matched by video and true span; NaN for none."""
+    truth = np.array([span or (np.inf, np.inf) for p in paragraphs for span in p.spans], float)
+    free = defaultdict(list)
+    for row, video in enumerate(p.video for p in paragraphs for _ in p.spans):
+        if np.isfinite(truth[row, 0]):
+            free[video].append(row)
+    aligned = np.full((len(truth), *spans.shape[1:]), np.nan)
+    for query, answer in zip(queries, spans):
+        if query.span is None:
+            continue
+        rows, end = free[query.video], durations.get(query.video, np.inf)
+        # The file's truth may or may not have been clipped.
+        gaps = np.minimum(abs(truth[rows] - query.span), abs(truth[rows].clip(0, end) - query.span)).max(1)
+        if not rows or gaps.min() > SAME_TIME:
+            raise InputError(
+                f"{path}: the split has no query left in {query.video} from {query.span[0]:g} to "
+                f"{query.span[1]:g} s. Check --split, or score the file by its own truth, without --dataset"
+            )
+        aligned[rows.pop(gaps.argmin())] = answer
+    return aligned
+
+
+def _run_beside(path: Path) -> dict[str, Any]:
+    """Our own predictions are no less made from random weights for being scored again."""
+    ours = all(path.with_name(name).exists() for name in ("metrics.json", EVALUATION))
+    return read_result(path.parent) if ours and path.name == "predictions.csv" else {}

@@ -1,0 +1,201 @@
+"""Artifacts: HDF5 files named after a hash of everything that went into them."""
+
+import json
+import os
+import uuid
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+
+from extractors.support.atomic import writing
+from extractors.support.checksums import BLANK, is_damaged, seal
+from extractors.support.checksums import key_of as key_of
+from extractors.support.errors import Damaged, InputError
+from extractors.support.progress import tell
+from pipeline.store.deferred_error_file import PatientFile
+
+FORMAT = 1
+TRAINING, EVALUATION = "training.h5", "evaluation.h5"  # written last, so they mark their folders as whole
+DAMAGED = ".damaged"
+
+Recipe = Mapping[str, Any]
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[h5py.File]:
+    """An artifact, if it is as it was written."""
+    sealed = False
+    try:
+        if is_damaged(path):
+            raise Damaged(path)
+        with h5py.File(path, "r", locking=False) as file:
+            sealed = bool(file.userblock_size)
+            if (found := file.attrs["format"]) != FORMAT:
+                raise InputError(f"{path}: has format {found}; this release reads {FORMAT}")
+            yield file
+    except FileNotFoundError as error:
+        raise Damaged(path, gone=True) from error
+    except (OSError, KeyError, RuntimeError) as error:
+        if sealed or getattr(error, "errno", None):
+            raise  # not the file's fault
+        raise Damaged(path) from error
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    """What an artifact says that it was made from."""
+    with opened(path) as file:
+        return json.loads(file.attrs["recipe"])
+
+
+def set_aside(path: Path) -> None:
+    """Not deleted: it may be all that is left of a video, or hold someone's edits."""
+    with suppress(FileNotFoundError):
+        path.rename(path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{DAMAGED}"))
+        tell(f"{path} is damaged, or belongs elsewhere. It is set aside, and made again.")
+
+
+@dataclass(frozen=True)
+class Artifact:
+    path: Path
+    recipe: Recipe
+
+    @property
+    def key(self) -> str:
+        return key_of(self.recipe)
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    def sound(self) -> bool:
+        """Whether it exists, after being set aside if it is damaged."""
+        try:
+            with self.read():
+                return True
+        except Damaged as error:
+            if not error.gone:
+                set_aside(self.path)
+            return False
+
+    @contextmanager
+    def write(self) -> Iterator[h5py.File]:
+        with writing(self.path) as aside:
+            with PatientFile(aside) as raw:
+                with h5py.File(raw, "w", userblock_size=512) as file:
+                    file.attrs["format"] = FORMAT
+                    file.attrs["recipe"] = json.dumps(self.recipe, sort_keys=True)
+                    yield file
+                raw.seek(0)
+                raw.write(BLANK)
+            seal(aside)
+
+    @contextmanager
+    def read(self) -> Iterator[h5py.File]:
+        with opened(self.path) as file:
+            if file.attrs["recipe"] != json.dumps(self.recipe, sort_keys=True):  # another file, by this name
+                raise Damaged(self.path)
+            yield file
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """One artifact for each video, in a folder that every data set with the same recipe shares."""
+
+    root: Path  # of the store
+    recipe: Recipe
+    items: Mapping[str, str]  # a video's name in the data set: the key of its content
+    borrowed: Recipe | None = None  # of the shelf whose files serve as this one's
+
+    @cached_property
+    def folder(self) -> Path:
+        recipe = self.borrowed or self.recipe
+        return self.root / recipe["stage"] / key_of(recipe)
+
+    @cached_property
+    def index(self) -> Artifact:
+        """Says which file is whose, for one data set."""
+        recipe = {**self.recipe, "videos": key_of(self.items)}
+        return Artifact(self.root / self.recipe["stage"] / f"index-{key_of(recipe)}.h5", recipe)
+
+    def __getitem__(self, video: str) -> Artifact:
+        item = self.items[video]
+        return Artifact(self.folder / f"{item}.h5", {**(self.borrowed or self.recipe), "video": item})
+
+    def without(self, videos: Collection[str]) -> Self:
+        return (
+            replace(self, items={v: i for v, i in self.items.items() if v not in videos}) if videos else self
+        )
+
+    def missing(self) -> list[str]:
+        """The videos still to do. Of several names for one content, only one."""
+        have = {path.stem for path in self.folder.glob("*.h5")}
+        return list({item: video for video, item in self.items.items() if item not in have}.values())
+
+    def sound(self) -> bool:
+        """Reads only the files that changed after the index. Other damage shows when a file is used."""
+        if not self.index.sound():
+            return False
+        since, folder = self.index.path.stat().st_mtime_ns, f"{self.folder}{os.sep}"
+        try:
+            times = {v: os.stat(f"{folder}{item}.h5").st_ctime_ns for v, item in self.items.items()}  # noqa: PTH116
+        except FileNotFoundError:
+            return False
+        checks = [self[video].sound() for video, changed in times.items() if changed > since]
+        if checks and all(checks):
+            with suppress(OSError):  # a store may be read-only
+                os.utime(self.index.path)
+        return all(checks)
+
+    def scrub(self) -> None:
+        """Set aside every damaged file."""
+        for video in self.items:
+            self[video].sound()
+
+    @contextmanager
+    def write_index(self) -> Iterator[h5py.File]:
+        with self.index.write() as file:
+            file["videos"] = list(self.items)
+            file["files"] = [
+                f"{self.folder.parent.name}/{self.folder.name}/{i}.h5" for i in self.items.values()
+            ]
+            yield file
+
+
+Output = Artifact | Shelf | Path
+
+
+def path_of(output: Output) -> Path:
+    if isinstance(output, Shelf):
+        return output.index.path
+    return output if isinstance(output, Path) else output.path
+
+
+def places_of(made: Artifact | Shelf) -> list[Path]:
+    """The files and folders that belong to it."""
+    if isinstance(made, Shelf):
+        return [made.index.path, made.folder]
+    return [made.path.parent if made.recipe["stage"] in ("models", "runs") else made.path]
+
+
+def sound(output: Output) -> bool:
+    if not isinstance(output, Path):
+        return output.sound()
+    if output.suffix in (".h5", ".safetensors") and output.exists() and is_damaged(output):
+        set_aside(output)
+    return output.exists()
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    def artifact(self, stage: str, recipe: Recipe) -> Artifact:
+        recipe = {"stage": stage, **recipe}
+        return Artifact(self.root / stage / f"{key_of(recipe)}.h5", recipe)
+
+    def shelf(self, stage: str, recipe: Recipe, items: Mapping[str, str]) -> Shelf:
+        return Shelf(self.root, {"stage": stage, **recipe}, items)

@@ -1,0 +1,87 @@
+"""Lets a store of the first release serve, without keeping the results of that release's faults."""
+
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from extractors.config import DecodeConfig
+from extractors.support.errors import InputError, Mishap
+from extractors.support.progress import counted, progress_bar, tell
+from extractors.video.reading import scan
+from pipeline.datasets.sources import Source
+from pipeline.store.faults import FAULTS
+from pipeline.store.ledger import Ledger
+from pipeline.store.locks import locked
+
+_RECORD = "decoding"
+_USUAL_LENGTH, _CORRECTED_LENGTH = 32, 40  # hex digits of a video's digest that name its artifacts
+_SAVE_EVERY = 200  # videos
+
+
+def video_keys(sources: Mapping[str, Source], ledger: Ledger, config: DecodeConfig) -> dict[str, str]:
+    """Return the name of each video's artifacts.
+
+    The first release misread some videos, such as mirrored or HDR ones. Each video that it stored is looked
+    at once more, when its file is at hand. A misread one gets a new name, so all that follows is made again.
+    """
+    record = ledger.upgrade(_RECORD)
+    if not record or _to_review(sources, record["unreviewed"]):
+        # Nothing could be made again in a store that cannot be written to.
+        with suppress(OSError), locked(ledger.root.parent, _RECORD):
+            record = _review(sources, ledger, config)
+    corrected = set(record.get("corrected", ()))
+    keys = {}
+    for video, source in sources.items():
+        usual = source.digest[:_USUAL_LENGTH]
+        keys[video] = source.digest[:_CORRECTED_LENGTH] if usual in corrected else usual
+    return keys
+
+
+def _to_review(sources: Mapping[str, Source], unreviewed: list[str]) -> dict[str, Path]:
+    at_hand = {source.digest[:_USUAL_LENGTH]: source.path for source in sources.values() if source.path}
+    return {key: at_hand[key] for key in unreviewed if key in at_hand}
+
+
+def _review(sources: Mapping[str, Source], ledger: Ledger, config: DecodeConfig) -> dict[str, list[str]]:
+    record = ledger.upgrade(_RECORD) or _first_record(ledger)
+    files, corrected_before = _to_review(sources, record["unreviewed"]), len(record["corrected"])
+    unreviewed = set(record["unreviewed"])
+    with progress_bar("Review stored videos", len(files), "video", delay=2) as bar:
+        for count, (key, path) in enumerate(files.items(), 1):
+            if _was_misread(path, ledger, config):
+                record["corrected"].append(key)
+            unreviewed.remove(key)
+            if count % _SAVE_EVERY == 0 or count == len(files):
+                record["unreviewed"] = sorted(unreviewed)
+                ledger.remember_upgrade(_RECORD, record)
+            bar.update()
+    if misread := len(record["corrected"]) - corrected_before:
+        tell(f"An earlier release misread {counted(misread, 'video')}. Their features are made again.")
+    return record
+
+
+def _first_record(ledger: Ledger) -> dict[str, list[str]]:
+    """List the videos that the store holds so far. Forget the bad ones, since many can be read now."""
+    root = ledger.root.parent
+    shutil.rmtree(root / FAULTS, ignore_errors=True)
+    stored = {
+        path.stem for stage in ("timelines", "frames", "features") for path in root.glob(f"{stage}/*/*.h5")
+    }
+    corrected = {
+        key[:_USUAL_LENGTH] for key in stored if len(key) == _CORRECTED_LENGTH
+    }  # if the record was lost
+    unreviewed = {key for key in stored if len(key) == _USUAL_LENGTH} - corrected
+    record = {"unreviewed": sorted(unreviewed), "corrected": sorted(corrected)}
+    ledger.remember_upgrade(_RECORD, record)
+    return record
+
+
+def _was_misread(path: Path, ledger: Ledger, config: DecodeConfig) -> bool:
+    try:
+        with ledger.unchanged(path):
+            return scan(path, config).needs_correction
+    except Mishap:
+        raise
+    except InputError:
+        return True  # the stage that reads it again names the cause
