@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import tasks
-from tests.extractors.films import ffmpeg, needs_ffmpeg, plain, tone
+from tests.extractors.video.films import ffmpeg, needs_ffmpeg, plain, tone
 from tests.helpers import write_video_folder
 from tests.tasks.running import stamps
 

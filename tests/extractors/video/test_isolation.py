@@ -14,7 +14,7 @@ from extractors.geometry import Geometry
 from extractors.support.errors import InputError, Mishap, blaming
 from extractors.video import pyav_reader as decoding
 from extractors.video.isolation import isolated, pulse
-from tests.extractors.films import ffmpeg, needs_ffmpeg
+from tests.extractors.video.films import ffmpeg, needs_ffmpeg
 
 
 def misbehave(path):
@@ -35,7 +35,7 @@ def misbehave(path):
 
 
 def read(name):
-    return isolated("tests.extractors.test_isolation:misbehave", Path(name), (), 1)
+    return isolated("tests.extractors.video.test_isolation:misbehave", Path(name), (), 1)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def fail_as_told(path, kind):
         av.error.err_check(-errno.ENOMEM if kind == "memory" else -errno.EINVAL)
 
 
-def failure(name, kind, function="tests.extractors.test_isolation:fail_as_told"):
+def failure(name, kind, function="tests.extractors.video.test_isolation:fail_as_told"):
     with pytest.raises(InputError, match=f"^{name}: ") as raised:
         list(isolated(function, Path(name), (kind,), 10))
     return raised.type, str(raised.value).removeprefix(name)

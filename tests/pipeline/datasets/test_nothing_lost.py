@@ -10,8 +10,8 @@ from openpyxl import Workbook
 from extractors.support.errors import InputError
 from pipeline.config import DataConfig
 from pipeline.datasets.loading import open_dataset
-from tests.pipeline.test_exports import notes_of
-from tests.pipeline.test_formats import NAMES, rows_of, splits_of, write
+from tests.pipeline.datasets.test_exports import notes_of
+from tests.pipeline.datasets.test_formats import NAMES, rows_of, splits_of, write
 
 HEADER = "video,start,end,sentence"
 

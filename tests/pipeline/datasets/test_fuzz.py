@@ -24,7 +24,7 @@ from extractors.support.errors import InputError
 from extractors.text.word_vectors import read_vectors
 from pipeline.config import DataConfig
 from pipeline.datasets.loading import open_dataset
-from tests.pipeline import exports
+from tests.pipeline.datasets import exports
 
 ROUNDS = int(os.environ.get("PARAGROUND_FUZZ", 300))
 ROWS = [

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from extractors.video.cutting import cut
-from tests.extractors.films import ORANGE, ffmpeg, hdr, joined, needs_ffmpeg, plain, watch
+from tests.extractors.video.films import ORANGE, ffmpeg, hdr, joined, needs_ffmpeg, plain, watch
 
 pytestmark = needs_ffmpeg
 SQUARE = "-f lavfi -i color=black:s=256x144:r=25:d=0.4,drawbox=98:42:60:60:white:fill"

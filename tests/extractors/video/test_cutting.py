@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from extractors.video.cutting import cut, plays_in_browsers
-from tests.extractors.films import ORANGE, colours, ffmpeg, joined, needs_ffmpeg, plain, tone, watch
+from tests.extractors.video.films import ORANGE, colours, ffmpeg, joined, needs_ffmpeg, plain, tone, watch
 
 pytestmark = needs_ffmpeg
 

@@ -8,8 +8,8 @@ from extractors.support.errors import InputError
 from pipeline.config import DataConfig
 from pipeline.csv_files import parse_time
 from pipeline.datasets.loading import open_dataset
-from tests.pipeline import exports
-from tests.pipeline.test_formats import rows_of, write
+from tests.pipeline.datasets import exports
+from tests.pipeline.datasets.test_formats import rows_of, write
 
 ROWS = [("a", "Lifts the lid", (1.25, 3.5)), ("a", "Stirs, slowly", (4.0, 65.0))]
 EXPECTED = [("a", 1.25, 3.5, "Lifts the lid"), ("a", 4.0, 65.0, "Stirs, slowly")]

@@ -12,7 +12,7 @@ from extractors.support.errors import InputError
 from extractors.video import decord_reader as decord_decoding
 from extractors.video import pyav_reader as decoding
 from extractors.video.timeline import Timeline, plan_clips
-from tests.extractors.films import Uncropped, ffmpeg, needs_ffmpeg
+from tests.extractors.video.films import Uncropped, ffmpeg, needs_ffmpeg
 from tests.helpers import number_of, write_video
 
 needs_decord = pytest.mark.skipif(not importlib.util.find_spec("decord"), reason="needs the decord extra")

@@ -11,7 +11,7 @@ from extractors.support.errors import InputError
 from extractors.video.pyav_reader import probe, read_frames
 from extractors.video.timeline import Timeline, plan_clips
 from pipeline.stages.decode import read_timeline
-from tests.extractors.films import colours, ffmpeg, joined, needs_ffmpeg, plain, tone, watch
+from tests.extractors.video.films import colours, ffmpeg, joined, needs_ffmpeg, plain, tone, watch
 from tests.helpers import number_of, write_video
 
 pytestmark = needs_ffmpeg
