@@ -14,8 +14,8 @@ import torch
 
 from extractors.backbones.base import Backbone
 from extractors.features import ClipFeatures
-from extractors.support.errors import InputError, Mishap
-from extractors.support.progress import tell
+from extractors.support.errors import InputError, TransientError
+from extractors.support.progress import log
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,10 +104,12 @@ class _Network:
                 ]
                 return torch.cat(rows).cpu().numpy()
             if self.part == 1:
-                raise Mishap(f"{self.device} has too little free memory for one clip. Try another --device")
+                raise TransientError(
+                    f"{self.device} has too little free memory for one clip. Try another --device"
+                )
             self.part //= 2
             torch.cuda.empty_cache()
-            tell(f"{self.device} ran out of memory; going on with {self.part} clips at a time.")
+            log(f"{self.device} ran out of memory; going on with {self.part} clips at a time.")
 
 
 def _read_ahead(

@@ -13,7 +13,7 @@ import numpy as np
 from extractors.features import ClipFeatures
 from extractors.support.checksums import is_damaged
 from extractors.support.downloads import refuse_web_page
-from extractors.support.errors import Damaged, InputError, blaming, some
+from extractors.support.errors import DamagedFileError, InputError, abbreviate, as_input_error
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 ARRAY_SUFFIXES = (".npy", ".npz")
@@ -23,7 +23,7 @@ _ARRAY_NAMES = ("c3d_features", "features")
 
 @contextmanager
 def _open_hdf5(path: Path) -> Iterator[h5py.File]:
-    with blaming(path, "cannot be read as HDF5", OSError, KeyError, RuntimeError):
+    with as_input_error(path, "cannot be read as HDF5", OSError, KeyError, RuntimeError):
         refuse_web_page(path)
         with h5py.File(path, "r") as file:
             yield file
@@ -42,7 +42,7 @@ def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
             if not entry and len(file) == 1:
                 entry = next(iter(file))
             if not entry or entry not in file:
-                raise InputError(f"{path}: name one of its entries, which are {some(list(file))}")
+                raise InputError(f"{path}: name one of its entries, which are {abbreviate(list(file))}")
             item = file[entry]
             if isinstance(item, h5py.Group):
                 item = item[_choose(where, [name for name in item if isinstance(item[name], h5py.Dataset)])]
@@ -50,7 +50,7 @@ def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
             simulated = bool(file.attrs.get("simulated", False))
     else:
         where, simulated = str(path), False
-        with blaming(
+        with as_input_error(
             path, "cannot be read as a NumPy array", OSError, ValueError, EOFError, zipfile.BadZipFile
         ):
             refuse_web_page(path)
@@ -70,7 +70,7 @@ def read_stored(path: Path) -> tuple[ClipFeatures, dict[str, Any]] | None:
         if "recipe" not in file.attrs:
             return None
         if is_damaged(path):
-            raise Damaged(path)
+            raise DamagedFileError(path)
         if "values" not in file:
             raise InputError(f"{path}: is an artifact that holds no features")
         return stored_clips(file), json.loads(file.attrs["recipe"])

@@ -12,7 +12,7 @@ BLOCK_ROWS = 2048
 NARROW = 1.1  # features up to this many times the target width, such as 512 for 500, are left alone
 
 
-def worthwhile(width: int, dim: int) -> bool:
+def reduces_enough(width: int, dim: int) -> bool:
     return dim > 0 and width > NARROW * dim
 
 

@@ -24,7 +24,7 @@ NAMED_WEIGHTS = ("default", "random")
 
 
 @dataclass(frozen=True)
-class Extractor:
+class VideoEncoder:
     backbone: str
     weights: str  # one of NAMED_WEIGHTS, or a file's SHA-256
     decode: DecodeConfig

@@ -16,8 +16,8 @@ from extractors.config import DecodeConfig, ExtractConfig, ImportConfig
 from extractors.signature import Signature
 from extractors.support.atomic import write_text
 from extractors.support.checksums import key_of
-from extractors.support.errors import InputError, blaming
-from extractors.video_encoder import Extractor
+from extractors.support.errors import InputError, as_input_error
+from extractors.video_encoder import VideoEncoder
 from grounding.methods import METHODS
 
 FORMAT = 2
@@ -42,12 +42,12 @@ class Manifest:
     files: dict[str, str]  # the checksum of each of CHECKED_FILES; empty if unknown
 
     @property
-    def extractor(self) -> Extractor | None:
+    def extractor(self) -> VideoEncoder | None:
         """None if the features came ready."""
         recipe = self.features
         if recipe["stage"] != "features":
             return None
-        return Extractor(
+        return VideoEncoder(
             recipe["backbone"], recipe["weights"], DecodeConfig.pick(recipe), ExtractConfig.pick(recipe)
         )
 
@@ -142,4 +142,4 @@ def _checksum(content: dict[str, Any]) -> str:
 
 def _as_damage(path: Path) -> AbstractContextManager[None]:
     causes = (InputError, ValueError, KeyError, TypeError, AttributeError, RecursionError, OSError)
-    return blaming(path, f"is damaged; {MEND}", *causes)
+    return as_input_error(path, f"is damaged; {MEND}", *causes)

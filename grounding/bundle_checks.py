@@ -8,7 +8,7 @@ from typing import Any
 import h5py
 
 from extractors.support.checksums import checksum_of, is_damaged, key_of, owner_of
-from extractors.support.errors import InputError, blaming
+from extractors.support.errors import InputError, as_input_error
 from grounding.bundle import (
     CHECKED_FILES,
     FOLDER,
@@ -47,7 +47,10 @@ def check_files(folder: Path, manifest: Manifest) -> None:
 
 def read_recipe(path: Path) -> dict[str, Any]:
     """What an artifact says that it was made from."""
-    with blaming(path, MISSING_OR_DAMAGED, OSError, KeyError), h5py.File(path, "r", locking=False) as file:
+    with (
+        as_input_error(path, MISSING_OR_DAMAGED, OSError, KeyError),
+        h5py.File(path, "r", locking=False) as file,
+    ):
         return json.loads(file.attrs["recipe"])
 
 

@@ -17,14 +17,14 @@ from extractors.features import ClipFeatures
 from extractors.pca import read_pca
 from extractors.support.checksums import key_of, sha256
 from extractors.support.devices import has_int8, pick_device
-from extractors.support.errors import InputError, blaming, some
+from extractors.support.errors import InputError, abbreviate, as_input_error
 from extractors.support.limits import TEXT_CHARACTERS, check_paragraph, check_sentence
-from extractors.support.progress import progress_bar, tell
+from extractors.support.progress import log, progress_bar
 from extractors.support.text_files import one_line, read_text
 from extractors.text.tokens import is_word, split_sentences, tokenize
 from extractors.text.word_vectors import look_up, map_vectors
 from extractors.video.reading import scan, stream_frames
-from extractors.video_encoder import NAMED_WEIGHTS, Extractor, default_weights
+from extractors.video_encoder import NAMED_WEIGHTS, VideoEncoder, default_weights
 from grounding.bundle import FOLDER, MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from grounding.bundle_checks import MISSING_OR_DAMAGED, check_files, mismatch, read_recipe
 from grounding.corpus import Corpus
@@ -64,9 +64,9 @@ class Grounder:
                 f"{folder / MANIFEST}: names the method {self.manifest.method}, which this release lacks"
             )
         check_files(folder, self.manifest)
-        with blaming(folder / VECTORS, MISSING_OR_DAMAGED, OSError, KeyError):
+        with as_input_error(folder / VECTORS, MISSING_OR_DAMAGED, OSError, KeyError):
             self._vectors = map_vectors(folder / VECTORS)
-        with blaming(folder / PCA_FILE, MISSING_OR_DAMAGED, OSError, KeyError):
+        with as_input_error(folder / PCA_FILE, MISSING_OR_DAMAGED, OSError, KeyError):
             self._pca = read_pca(folder / PCA_FILE)
         self._pca_key = key_of(read_recipe(folder / PCA_FILE))
         if self._pca and len(self._pca.mean) != self.manifest.feature_width:
@@ -143,7 +143,7 @@ class Grounder:
         numbers = [n for n, text in enumerate(sentences, 1) if unread_words(tokenize(text), settings)]
         if not numbers:
             return ""
-        named = f"sentence {numbers[0]}" if len(numbers) == 1 else f"sentences {some(numbers)}"
+        named = f"sentence {numbers[0]}" if len(numbers) == 1 else f"sentences {abbreviate(numbers)}"
         return (
             f"LONG SENTENCES: the end of {named} is not read. This model reads the first "
             f"{settings['max_words']} words and punctuation marks of each (--max-words)."
@@ -206,7 +206,7 @@ class Grounder:
         self._input(last[1])
         return last[1]
 
-    def require_extractor(self) -> Extractor:
+    def require_extractor(self) -> VideoEncoder:
         if extractor := self.manifest.extractor:
             return extractor
         raise InputError(
@@ -255,7 +255,7 @@ class Grounder:
 
         timeline = scan(path, extractor.decode)
         for note in timeline.notes:
-            tell(f"{path}: {note}")
+            log(f"{path}: {note}")
         read = partial(stream_frames, path, timeline, extractor.decode, self._backbone.geometry)
         job = extractor.job(path.name, timeline, read)
         with progress_bar("Encode", len(job.times), "clip", delay=2) as bar:

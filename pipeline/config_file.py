@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from extractors.support.errors import InputError, unknown
-from extractors.support.progress import tell
+from extractors.support.errors import InputError, unknown_name_error
+from extractors.support.progress import log
 from extractors.support.settings import parse
 from extractors.support.text_files import read_text
 from grounding.methods import METHODS
@@ -169,7 +169,7 @@ def _check_keys(place: str, keys: list[str], allowed: Collection[str] | None, ou
         elif name != name.lower() and name.lower() in allowed:
             raise InputError(f"{place} has no setting {key}. Did you mean {key.lower()}?")
         elif name not in allowed:
-            raise unknown(f"{place} has no setting", key, sorted(allowed))
+            raise unknown_name_error(f"{place} has no setting", key, sorted(allowed))
 
 
 def _check_other_section(
@@ -184,7 +184,7 @@ def _check_other_section(
     if typed in public or (similar and has_our_keys):
         raise InputError(f"{path}: there is no section [{section}]. Did you mean [{public[similar[0]]}]?")
     if keys and all(_name(key) in allowed[SECTION] for key in keys):
-        tell(f"{path}: [{section}] is not used, as no task has that name. [{SECTION}] is for every task.")
+        log(f"{path}: [{section}] is not used, as no task has that name. [{SECTION}] is for every task.")
 
 
 def _check_values(place: str, section: str, values: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from extractors.support.errors import InputError, Report, fail, some
+from extractors.support.errors import ErrorHandler, InputError, abbreviate, fail
 from extractors.support.text_files import read_text
 
 FRAMES_ADVICE = "Give the frame rate with --annotation-fps"
@@ -88,7 +88,7 @@ class Columns:
         found = self._positions(titles)
         for name, positions in found.items():
             if len(positions) > 1 and (name in self.required or name in self.aliases):
-                rivals = some([titles[n] for n in positions])
+                rivals = abbreviate([titles[n] for n in positions])
                 raise InputError(f"{place}: two columns could be the {name}: {rivals}{self._advise(name)}")
         return {name: (positions[0], titles[positions[0]]) for name, positions in found.items() if positions}
 
@@ -106,7 +106,7 @@ class Columns:
     def describe_missing(self, header: Sequence[str]) -> str:
         """Say which columns a header has, and which it lacks."""
         missing = self.missing(header)
-        seen = some([repr(title.strip()[:40]) for title in header if title.strip()], 20)
+        seen = abbreviate([repr(title.strip()[:40]) for title in header if title.strip()], 20)
         names = [f"{name} ({self.chosen[name]})" if name in self.chosen else name for name in missing]
         return f"has {seen}, but no {' and no '.join(names)}{self._advise(missing[0])}"
 
@@ -167,12 +167,12 @@ class Row:
         return first, last
 
 
-def read_table(path: Path, columns: Columns, report: Report = fail) -> Iterator[Row]:
+def read_table(path: Path, columns: Columns, report: ErrorHandler = fail) -> Iterator[Row]:
     """The rows of a CSV or TSV file, under the first line that names every required column."""
     return parse_table(path, read_text(path), columns, report)
 
 
-def parse_table(path: Path, text: str, columns: Columns, report: Report = fail) -> Iterator[Row]:
+def parse_table(path: Path, text: str, columns: Columns, report: ErrorHandler = fail) -> Iterator[Row]:
     """The rows of a CSV or TSV file whose text has been read."""
     lines = io.StringIO(text).readlines()
     skipped, delimiter, titles = _find_header(path, lines, columns)

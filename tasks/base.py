@@ -7,16 +7,24 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import luigi
 
-from extractors.support.errors import Damaged, InputError, plain_os_errors
-from extractors.support.progress import tell
+from extractors.support.errors import DamagedFileError, InputError, plain_os_errors
+from extractors.support.progress import log
 from extractors.support.settings import Config
 from pipeline.config import PlaceConfig
 from pipeline.execution import slurm
 from pipeline.plans.run import Plan
 from pipeline.stages.features import check_backbone
 from pipeline.store import locks
-from pipeline.store.artifacts import Artifact, Output, Shelf, Store, path_of, places_of, sound
-from pipeline.store.repair import set_aside_damage
+from pipeline.store.artifacts import (
+    Artifact,
+    Output,
+    PerVideoArtifacts,
+    Store,
+    path_of,
+    paths_of,
+    verify_or_quarantine,
+)
+from pipeline.store.repair import quarantine_damaged
 from tasks.configuration import configuration
 from tasks.parameters import Setting, parameter, shared_value
 from tasks.workers import Wait, end_with_parent
@@ -26,7 +34,7 @@ class Planned(Protocol):
     @property
     def store(self) -> Store: ...
 
-    def named(self) -> list[Artifact | Shelf]: ...
+    def named(self) -> list[Artifact | PerVideoArtifacts]: ...
 
 
 P = TypeVar("P", bound=Planned)
@@ -97,7 +105,7 @@ class Job(luigi.Task, Generic[P]):
         """Raise what would stop the work later on. Asked only if there is work to do."""
 
     def done(self, plan: P) -> bool:
-        return all(map(sound, self.outputs(plan)))
+        return all(map(verify_or_quarantine, self.outputs(plan)))
 
     def output(self) -> list[luigi.LocalTarget]:
         return [luigi.LocalTarget(path_of(output)) for output in self.outputs(self.plan())]
@@ -133,8 +141,8 @@ class Job(luigi.Task, Generic[P]):
                     if self._attempt(plan):
                         return self._require_complete(plan)
                     yield Wait.of(locks.lock_path(plan.store.root, path_of(self.outputs(plan)[0])), self)
-                except Damaged as error:
-                    set_aside_damage(error, plan.store.root, plan.named())
+                except DamagedFileError as error:
+                    quarantine_damaged(error, plan.store.root, plan.named())
 
     def work(self, plan: P) -> None:
         type(self).build(plan)
@@ -153,7 +161,7 @@ class Job(luigi.Task, Generic[P]):
     def _reserved(self) -> P:
         """A new plan, whose files `paraground gc` now leaves alone."""
         self.outputs(plan := self.plan())
-        locks.use(plan.store.root, [path for own in plan.named() for path in places_of(own)])
+        locks.use(plan.store.root, [path for own in plan.named() for path in paths_of(own)])
         return plan
 
     def _attempt(self, plan: P) -> bool:
@@ -174,7 +182,7 @@ class Job(luigi.Task, Generic[P]):
 
     def announce(self, plan: P) -> None:
         """Say where the result is, whether it was made now or before."""
-        tell(f"{self.task_family}: {self.result(plan)['path']}")
+        log(f"{self.task_family}: {self.result(plan)['path']}")
 
 
 class Stage(Job[Plan]):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from luigi.task_register import Register
 
-from extractors.support.errors import unknown
+from extractors.support.errors import unknown_name_error
 from extractors.support.settings import flag
 
 
@@ -23,13 +23,13 @@ def check(argv: Sequence[str], tasks: Collection[str]) -> None:
     if root is None:
         after = words[words.index("tasks") + 1 :]
         if after and not after[0].startswith("-"):
-            raise SystemExit(f"ERROR: {unknown('There is no task', after[0], sorted(tasks))}")
+            raise SystemExit(f"ERROR: {unknown_name_error('There is no task', after[0], sorted(tasks))}")
         return
     own = [flag(name) for name in Register.get_task_cls(root).get_param_names(True)]
     luigis = [flag(name if bare else f"{task}_{name}") for task, bare, name, _ in Register.get_all_params()]
     for name in (argument.partition("=")[0] for argument in argv[1:]):
         if name.startswith("--") and not any(valid.startswith(name) for valid in own + luigis):
-            raise SystemExit(f"ERROR: {unknown(f'{root} has no setting', name, sorted(own))}")
+            raise SystemExit(f"ERROR: {unknown_name_error(f'{root} has no setting', name, sorted(own))}")
 
 
 def _words(argv: Sequence[str]) -> list[str]:

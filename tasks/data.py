@@ -7,7 +7,7 @@ import luigi
 
 from extractors import config
 from extractors.support.errors import group_by_cause
-from extractors.support.progress import tell
+from extractors.support.progress import log
 from pipeline.config import DataConfig, FaultConfig, PlaceConfig, SourceConfig
 from pipeline.execution.devices import cpu_share
 from pipeline.plans.run import Plan
@@ -25,7 +25,7 @@ class _ByVideo(Stage):
 
     def announce(self, plan: Plan) -> None:
         if reasons := self.skipped(plan):
-            tell("\n  ".join([f"Bad videos skipped: {len(reasons):,}", *group_by_cause(reasons.values())]))
+            log("\n  ".join([f"Bad videos skipped: {len(reasons):,}", *group_by_cause(reasons.values())]))
         super().announce(plan)
 
 

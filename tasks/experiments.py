@@ -68,7 +68,9 @@ class _Experiment(Job[Experiment]):
         return [task.clone(cpu_share=cpu_share(task.plan(), at_once)) for task in runs]
 
     def done(self, plan: Experiment) -> bool:
-        return super().done(plan) and all(run.evaluation.sound() for g in plan.groups for run in g.plans)
+        return super().done(plan) and all(
+            run.evaluation.verify_or_quarantine() for g in plan.groups for run in g.plans
+        )
 
     def result(self, plan: Experiment) -> dict[str, Any]:
         table = plan.table()

@@ -6,7 +6,7 @@ from typing import Any
 
 import luigi
 
-from extractors.support.errors import InputError, unknown
+from extractors.support.errors import InputError, unknown_name_error
 from pipeline.store.locks import new_command
 from tasks.base import Job
 from tasks.configuration import configuration
@@ -22,10 +22,10 @@ def run(task: str, **settings: object) -> dict[str, Any]:
         kind.__name__: kind for kind in Job.registered if hasattr(kind, "build") and kind.__name__[0] != "_"
     }
     if task not in known:
-        raise unknown("There is no task", task, sorted(known))
+        raise unknown_name_error("There is no task", task, sorted(known))
     names = known[task].get_param_names(True)
     for name in settings.keys() - set(names):
-        raise unknown(f"{task} has no setting", name, sorted(names))
+        raise unknown_name_error(f"{task} has no setting", name, sorted(names))
     configuration.read()
     root, failures = known[task](**settings), list[BaseException]()
 

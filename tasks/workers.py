@@ -10,7 +10,7 @@ import luigi
 from filelock import FileLock
 from luigi.worker import TaskProcess
 
-from extractors.support.progress import tell
+from extractors.support.progress import log
 from extractors.support.shutdown import stop_when
 from pipeline.store.locks import is_held
 
@@ -45,6 +45,6 @@ class Wait(luigi.Task):
 
     def run(self) -> None:
         end_with_parent()
-        tell(f"{self.title}: another worker is at it; waiting.")
+        log(f"{self.title}: another worker is at it; waiting.")
         with FileLock(self.lock):
             self._over = True

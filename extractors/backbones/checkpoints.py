@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from extractors.support.downloads import refuse_web_page
-from extractors.support.errors import InputError, blaming
+from extractors.support.errors import InputError, as_input_error
 
 _FAILURES = (
     pickle.UnpicklingError,
@@ -31,7 +31,7 @@ def read_state(path: Path) -> dict[str, Tensor]:
         loaded = torch.load(path, map_location="cpu", weights_only=True)
     except _FAILURES as error:  # torch's own message advises unsafe loading
         raise InputError(f"{path}: not a PyTorch checkpoint of plain weights, or a damaged one") from error
-    with blaming(path, "not a state dict", AttributeError):
+    with as_input_error(path, "not a state dict", AttributeError):
         items = loaded.get("state_dict", loaded.get("model_state", loaded)).items()
         return {key.removeprefix("module.").removeprefix("backbone."): value for key, value in items}
 

@@ -12,7 +12,7 @@ from extractors.backbones.frames import FrameBackbone
 from extractors.backbones.library import load_into, load_state, seeded
 from extractors.config import ExtractConfig
 from extractors.geometry import Geometry
-from extractors.support.errors import InputError, blaming
+from extractors.support.errors import InputError, as_input_error
 
 
 class Timm(FrameBackbone):
@@ -38,7 +38,7 @@ class Timm(FrameBackbone):
 
     @classmethod
     def pretrained(cls, name: str, config: ExtractConfig) -> Self:
-        with blaming(name, "cannot get its weights; give a file of them with --weights", Exception):
+        with as_input_error(name, "cannot get its weights; give a file of them with --weights", Exception):
             network = timm.create_model(name.removeprefix(TIMM), pretrained=True, num_classes=0)
         return cls._around(network, name)
 

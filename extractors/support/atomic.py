@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from extractors.support.shutdown import if_stopped
+from extractors.support.shutdown import cleanup_on_stop
 
 PARTIAL = ".partial"
 _FICLONE = 0x40049409  # Linux's request for a reflink; Python names it only from 3.12
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """A temporary path that becomes `path` if the block succeeds, and is removed if it does not."""
     path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
-        with if_stopped(aside.unlink):
+        with cleanup_on_stop(aside.unlink):
             yield aside
             with aside.open("rb+") as file:
                 os.fsync(file.fileno())  # or a power cut could leave the name without the bytes
@@ -34,13 +34,13 @@ def writing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with writing(path) as aside:
+    with atomic_write(path) as aside:
         aside.write_text(text, encoding="utf-8", newline="")
 
 
 def copy_file(source: Path, target: Path) -> None:
     """Make a copy with the same time stamp. It is never a hard link, so a change to one spares the other."""
-    with writing(target) as aside:
+    with atomic_write(target) as aside:
         status = source.stat()
         if not _reflink(source, aside):
             shutil.copyfile(source, aside)

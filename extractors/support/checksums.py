@@ -1,6 +1,6 @@
 """A checksum within each file that we store, so that damage is never read as data.
 
-The seal is `BLANK`, with the CRC-32 of the file's other bytes for its zeros. It stands where the format
+It is `BLANK_CHECKSUM`, with the CRC-32 of the file's other bytes for its zeros. It stands where the format
 leaves room: in HDF5's user block, and in safetensors' metadata. The seal of weights or of a checkpoint goes
 on to name its owner, the model that it was written for.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 _MARK, _DIGITS = b"paraground crc32 ", 8
-BLANK = _MARK + b"0" * _DIGITS
+BLANK_CHECKSUM = _MARK + b"0" * _DIGITS
 _SEAL = re.compile(_MARK + rb"(?P<checksum>[0-9a-f]{8})(?: of (?P<owner>[0-9a-f]+))?")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _CHUNK = 1 << 22
@@ -22,10 +22,10 @@ _LARGE = 1 << 26  # bytes; a process checks such a file once
 _checked: set[tuple[int, ...]] = set()
 
 
-def seal(path: Path) -> None:
+def write_checksum(path: Path) -> None:
     with path.open("rb+") as file:
         head = file.read(_CHUNK)
-        if (at := head.find(BLANK)) >= 0:
+        if (at := head.find(BLANK_CHECKSUM)) >= 0:
             digits = _checksum(file, head, at + len(_MARK))
             file.seek(at + len(_MARK))
             file.write(digits)
@@ -50,9 +50,9 @@ def is_damaged(path: Path) -> bool:
     return damaged
 
 
-def blank_seal(owner: str) -> str:
-    """The text that `seal` fills in. `owner` is a model's key, or empty."""
-    return f"{BLANK.decode()} of {owner}" if owner else BLANK.decode()
+def blank_checksum(owner: str) -> str:
+    """The text that `write_checksum` fills in. `owner` is a model's key, or empty."""
+    return f"{BLANK_CHECKSUM.decode()} of {owner}" if owner else BLANK_CHECKSUM.decode()
 
 
 def owner_of(path: Path) -> str:

@@ -30,7 +30,7 @@ def gpu_ids() -> list[str]:
 
 
 @contextmanager
-def working_on(device: torch.device, share: float) -> Iterator[None]:
+def using_device(device: torch.device, share: float) -> Iterator[None]:
     """With a `share` of the cores, and leaving a GPU's memory free for the next task."""
     whole, on_gpu = torch.get_num_threads(), device.type == "cuda"
     if share < 1:

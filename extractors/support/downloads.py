@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from extractors.support.atomic import writing
+from extractors.support.atomic import atomic_write
 from extractors.support.errors import InputError
 
 _WEB_PAGE = re.compile(rb"\W*<(!doctype html|html[\s>]|head[\s>]|\?xml)", re.IGNORECASE)
@@ -31,7 +31,11 @@ def download(url: str, path: Path, sha256: str) -> None:
         with requests.get(url, stream=True, timeout=30) as response:
             response.raise_for_status()
             size = int(response.headers.get("Content-Length", 0)) or None
-            with writing(path) as aside, aside.open("wb") as file, progress_bar(path.name, size, "B") as bar:
+            with (
+                atomic_write(path) as aside,
+                aside.open("wb") as file,
+                progress_bar(path.name, size, "B") as bar,
+            ):
                 for chunk in response.iter_content(1 << 20):
                     digest.update(chunk)
                     bar.update(file.write(chunk))

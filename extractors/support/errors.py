@@ -13,11 +13,11 @@ class InputError(Exception):
     """Something that the user can mend. Commands print its message without a traceback."""
 
 
-class Mishap(InputError):
+class TransientError(InputError):
     """Work on a file failed through no fault of the file's."""
 
 
-class Damaged(InputError):
+class DamagedFileError(InputError):
     """A file that we wrote is not as we left it."""
 
     def __init__(self, path: Path, gone: bool = False) -> None:
@@ -30,7 +30,7 @@ class Damaged(InputError):
         )
 
 
-Report = Callable[[InputError], None]  # told of each problem, by work that can go on past it
+ErrorHandler = Callable[[InputError], None]  # told of each problem, by work that can go on past it
 
 
 def fail(error: InputError) -> None:
@@ -45,11 +45,11 @@ def group_by_cause(messages: Iterable[str]) -> list[str]:
     lines = []
     for cause, alike in by_cause.items():
         files = [message.partition(": ")[0] for message in alike]
-        lines += [f"{some(files, LISTED_APART)}: {cause}"] if len(alike) > LISTED_APART else alike
+        lines += [f"{abbreviate(files, LISTED_APART)}: {cause}"] if len(alike) > LISTED_APART else alike
     return lines
 
 
-def fail_together(errors: Sequence[InputError], what: str, most: int | None = None) -> None:
+def raise_together(errors: Sequence[InputError], what: str, most: int | None = None) -> None:
     """One error that names each of `errors`, if there are any."""
     if len(errors) > 1:
         lines = group_by_cause(map(str, errors))
@@ -64,7 +64,7 @@ def fail_together(errors: Sequence[InputError], what: str, most: int | None = No
 
 
 @contextmanager
-def reporting(report: Report) -> Iterator[None]:
+def reporting_errors(report: ErrorHandler) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -72,7 +72,7 @@ def reporting(report: Report) -> Iterator[None]:
 
 
 @contextmanager
-def blaming(source: object, problem: str, *causes: type[BaseException]) -> Iterator[None]:
+def as_input_error(source: object, problem: str, *causes: type[BaseException]) -> Iterator[None]:
     """Turn a library's own exceptions into an error that names the file."""
     try:
         yield
@@ -91,13 +91,13 @@ def plain_os_errors() -> Iterator[None]:
         raise InputError(f"{error.filename}: {error.strerror}" if named else str(error)) from error
 
 
-def some(names: Sequence[object], most: int = 5) -> str:
+def abbreviate(names: Sequence[object], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     shown = ", ".join(str(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def unknown(problem: str, name: str, valid: Collection[str]) -> InputError:
+def unknown_name_error(problem: str, name: str, valid: Collection[str]) -> InputError:
     """With the nearest valid name, and all of them."""
     hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, valid, 1))
     return InputError(f"{problem} {name}.{hint} The choices are: {', '.join(valid)}")

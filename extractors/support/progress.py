@@ -24,7 +24,7 @@ def progress_bar(
     )
 
 
-def counted(count: int, noun: str) -> str:
+def count_noun(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
@@ -33,5 +33,5 @@ def format_size(count: int) -> str:
     return f"{count / size:,.1f} {unit}"
 
 
-def tell(message: str) -> None:
+def log(message: str) -> None:
     tqdm.write(message, file=sys.stderr)

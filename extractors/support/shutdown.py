@@ -11,7 +11,7 @@ _chores: dict[object, Callable[[], object]] = {}
 
 
 @contextmanager
-def if_stopped(chore: Callable[[], object]) -> Iterator[None]:
+def cleanup_on_stop(chore: Callable[[], object]) -> Iterator[None]:
     """`chore` is done if one of the functions below ends the process within the block."""
     _chores[key := object()] = chore
     try:
@@ -47,7 +47,7 @@ def stop_when(gone: Callable[[], bool], every: float) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def stop_without(parent: int) -> None:
+def stop_with_parent(parent: int) -> None:
     stop_when(lambda: os.getppid() != parent, 0.05)
 
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from extractors.support.errors import InputError, blaming
+from extractors.support.errors import InputError, as_input_error
 
 _ENCODINGS = ("utf-8", "utf-16le", "utf-16be", "windows-1252")
 _EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -16,7 +16,7 @@ def read_text(path: Path) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, with every kind of line end made a newline."""
     from bs4.dammit import UnicodeDammit
 
-    with blaming(path, "cannot be read", OSError):
+    with as_input_error(path, "cannot be read", OSError):
         data = path.read_bytes()
     if data in _EMPTY:
         return ""

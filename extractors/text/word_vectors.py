@@ -16,7 +16,7 @@ import h5py
 import numpy as np
 
 from extractors.support.downloads import refuse_web_page
-from extractors.support.errors import InputError, blaming
+from extractors.support.errors import InputError, as_input_error
 from extractors.support.progress import progress_bar
 
 GENSIM_NAMES = (
@@ -40,14 +40,17 @@ def download_vectors(name: str) -> Path:
         return path
     downloader.logger.disabled = True  # it logs a traceback when offline
     problem = "cannot be downloaded; get a file from https://nlp.stanford.edu/projects/glove/ for --glove"
-    with blaming(name, problem, Exception), contextlib.redirect_stdout(sys.stderr):  # gensim raises Exception
+    with (
+        as_input_error(name, problem, Exception),
+        contextlib.redirect_stdout(sys.stderr),
+    ):  # gensim raises Exception
         return Path(downloader.load(name, return_path=True))
 
 
 def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
     """Words and their [N, E] float32 vectors, from GloVe or word2vec text, or word2vec binary."""
     refuse_web_page(path)
-    with blaming(path, "cannot be read as word vectors", *_UNREADABLE), _open(path) as file:
+    with as_input_error(path, "cannot be read as word vectors", *_UNREADABLE), _open(path) as file:
         if ".bin" in path.suffixes[-2:] or path.stem == "word2vec-google-news-300":
             return _parse_binary(path, file)
         with io.TextIOWrapper(file, encoding="utf-8-sig") as lines:

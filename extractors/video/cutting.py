@@ -10,8 +10,8 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, VideoReformatter
 
-from extractors.support.atomic import writing
-from extractors.support.errors import blaming
+from extractors.support.atomic import atomic_write
+from extractors.support.errors import as_input_error
 from extractors.video import colour
 from extractors.video.pictures import Picture, orientation
 from extractors.video.pyav_reader import on_timeline, survey, timeline_of
@@ -98,8 +98,8 @@ def _frame_range(edges: np.ndarray, start: float, end: float) -> tuple[int, int,
 @contextmanager
 def _output(target: Path, source: Path, comment: str) -> Iterator[OutputContainer]:
     with (
-        blaming(target, f"cannot be cut from {source}", av.FFmpegError),
-        writing(target) as aside,
+        as_input_error(target, f"cannot be cut from {source}", av.FFmpegError),
+        atomic_write(target) as aside,
         av.open(str(aside), "w", format="mp4", options={"movflags": "faststart"}) as output,
     ):
         output.metadata["comment"] = comment

@@ -8,8 +8,8 @@ import torch
 from torchvision.transforms.v2.functional import InterpolationMode, resize
 
 from extractors.geometry import Geometry
-from extractors.support.errors import InputError, Mishap, blaming
-from extractors.video.isolation import pulse
+from extractors.support.errors import InputError, TransientError, as_input_error
+from extractors.video.isolation import report_alive
 from extractors.video.timeline import Timeline
 
 
@@ -20,16 +20,18 @@ def read_frames(
     try:
         import decord  # after torch: some builds crash in the other order
     except ImportError as error:
-        raise Mishap(f"--decoder decord: needs the extra: pip install '.[decord]' ({error})") from error
+        raise TransientError(
+            f"--decoder decord: needs the extra: pip install '.[decord]' ({error})"
+        ) from error
 
     copies = np.bincount(wanted)
     kernel = InterpolationMode.BILINEAR if geometry.interpolation == "bilinear" else InterpolationMode.BICUBIC
-    with blaming(path, "decord cannot read it; use --decoder pyav", decord.DECORDError, RuntimeError):
+    with as_input_error(path, "decord cannot read it; use --decoder pyav", decord.DECORDError, RuntimeError):
         reader = decord.VideoReader(str(path.absolute()), num_threads=1)
         _check_agreement(path, timeline, reader.get_frame_timestamp(range(len(reader)))[:, 0])
         for count in copies:
             frame = reader.next()
-            pulse()
+            report_alive()
             if count:
                 pixels = torch.from_numpy(frame.asnumpy()).permute(2, 0, 1)
                 width, height = geometry.resized(pixels.shape[2], pixels.shape[1])

@@ -21,8 +21,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO, Any
 
-from extractors.support.errors import InputError, Mishap
-from extractors.support.shutdown import stop_without
+from extractors.support.errors import InputError, TransientError
+from extractors.support.shutdown import stop_with_parent
 
 _TICK = 0.1  # seconds
 _START_SECONDS = 600  # imports from a network disk can be slow, and are not the video's fault
@@ -46,7 +46,7 @@ def isolated(
     try:
         process, finished = _take(), False
     except OSError as error:
-        raise Mishap(f"{path}: its decoder could not be started ({error.strerror})") from error
+        raise TransientError(f"{path}: its decoder could not be started ({error.strerror})") from error
     try:
         process.ask((Path.cwd(), function, path, arguments, most))
         process.answer(path, _START_SECONDS)
@@ -64,7 +64,7 @@ def isolated(
             process.close()
 
 
-def pulse() -> None:
+def report_alive() -> None:
     """A sign of life, from work that is slow to yield."""
     global _last_pulse
     if _answers and time.monotonic() - _last_pulse > _TICK:
@@ -98,15 +98,15 @@ def machine_faults(path: Path) -> Iterator[None]:
         raise
 
 
-def _not_the_videos_fault(path: Path, error: BaseException) -> Mishap:
+def _not_the_videos_fault(path: Path, error: BaseException) -> TransientError:
     """The cause is worded without the file, so that many failures can be told as one."""
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
-        return Mishap(f"{path}: its decoder ran out of memory")
+        return TransientError(f"{path}: its decoder ran out of memory")
     if is_machine_fault(error):
-        return Mishap(f"{path}: the machine could not read it ({getattr(error, 'strerror', '')})")
+        return TransientError(f"{path}: the machine could not read it ({getattr(error, 'strerror', '')})")
     cause = traceback.format_exception_only(error)[-1].strip()
     cause = cause.replace(str(path.absolute()), "the video").replace(str(path), "the video")
-    return Mishap(f"{path}: a fault in paraground or its libraries, not in the video ({cause})")
+    return TransientError(f"{path}: a fault in paraground or its libraries, not in the video ({cause})")
 
 
 class _Process:
@@ -139,7 +139,9 @@ class _Process:
         cause = next((own.name for own in signal.Signals if own == -code), f"exit status {code}")
         if cause in _CRASHES:
             raise InputError(f"{path}: the decoder crashes on it ({cause})")
-        raise Mishap(f"{path}: its decoder was stopped ({cause}), perhaps for lack of memory. Run again")
+        raise TransientError(
+            f"{path}: its decoder was stopped ({cause}), perhaps for lack of memory. Run again"
+        )
 
     def close(self) -> None:
         self.child.kill()
@@ -176,7 +178,7 @@ def _serve(parent: int) -> None:
     for name in _STOPS:  # Slurm sends them to all of a job, and it is the parent's to act on them
         with suppress(AttributeError):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
-    stop_without(parent)
+    stop_with_parent(parent)
     _answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints is no answer
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):

@@ -12,11 +12,11 @@ from av.video.reformatter import VideoReformatter
 from extractors.geometry import Geometry
 from extractors.support.errors import InputError
 from extractors.support.limits import check_length, check_picture
-from extractors.support.progress import tell
+from extractors.support.progress import log
 from extractors.video.clock import BROADCAST_FORMATS, Clock, ClockReader, counts_frames, has_stray_stamp
 from extractors.video.colour import has_unknown_matrix, needs_mapping, replace_unknown_matrix, to_rgb
 from extractors.video.containers import is_unfinished
-from extractors.video.isolation import is_machine_fault, pulse, require_memory
+from extractors.video.isolation import is_machine_fault, report_alive, require_memory
 from extractors.video.pictures import Picture, PixelShape, deinterlaced, orientation
 from extractors.video.timeline import USUAL_RATE, Timeline
 from extractors.video.tracks import open_video, picture_tracks, sound_tracks
@@ -151,7 +151,7 @@ def on_timeline(path: Path, timeline: Timeline) -> Generator[Picture, None, None
     if previous is None or total - done > _SPARE_FRAMES + timeline.damaged_frames + decoder.repeats:
         raise InputError(f"{path}: the video is truncated or damaged: {done} of {total} frames decode")
     if decoder.damaged and not timeline.damaged_frames:
-        tell(f"{path}: {_damage_note(decoder.damaged)}.")
+        log(f"{path}: {_damage_note(decoder.damaged)}.")
     for number in range(done, total):
         yield previous._replace(number=number)
 
@@ -190,7 +190,7 @@ def _packets(
     """The streams' packets. An unfinished file ends before the packet that was being written."""
     try:
         for packet in container.demux(tuple(streams)):
-            pulse()
+            report_alive()
             if unfinished and packet.is_corrupt:
                 return
             if packet.size or packet.dts is not None or packet.pts is not None:  # not PyAV's end marker

@@ -8,7 +8,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from extractors.support.errors import InputError, blaming
+from extractors.support.errors import InputError, as_input_error
 from extractors.support.limits import check_length, check_picture
 from extractors.video.containers import check_whole
 from extractors.video.isolation import machine_faults
@@ -19,7 +19,7 @@ _IMAGE_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """The open file and its main picture track. FFmpeg's errors inside the block name the file."""
-    with blaming(path, "cannot be read as a video", av.FFmpegError, OSError), machine_faults(path):
+    with as_input_error(path, "cannot be read as a video", av.FFmpegError, OSError), machine_faults(path):
         check_whole(path)
         # Local files only: a playlist saved under a video's name must not reach the network.
         with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:

@@ -10,9 +10,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from extractors.support.atomic import writing
-from extractors.support.checksums import blank_seal, is_damaged, owner_of, seal
-from extractors.support.errors import Damaged, InputError
+from extractors.support.atomic import atomic_write
+from extractors.support.checksums import blank_checksum, is_damaged, owner_of, write_checksum
+from extractors.support.errors import DamagedFileError, InputError
 
 
 class OtherWeights(InputError):
@@ -30,7 +30,7 @@ def load_state(path: Path, owner: str = "") -> Any:
     """Given an `owner`, a state that was saved for another counts as damaged."""
     with _loading(path), safe_open(path, "pt") as file:
         if owner and owner_of(path) not in ("", owner):
-            raise Damaged(path)
+            raise DamagedFileError(path)
         return _build(json.loads(file.metadata()["tree"]), file)
 
 
@@ -49,19 +49,19 @@ def load_weights(model: torch.nn.Module, path: Path) -> None:
 
 
 def _save(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str], owner: str) -> None:
-    with writing(path) as aside:
-        aside.write_bytes(save(tensors, {**metadata, "seal": blank_seal(owner)}))
-        seal(aside)
+    with atomic_write(path) as aside:
+        aside.write_bytes(save(tensors, {**metadata, "seal": blank_checksum(owner)}))
+        write_checksum(aside)
 
 
 @contextmanager
 def _loading(path: Path) -> Iterator[None]:
     try:
         if is_damaged(path):
-            raise Damaged(path)
+            raise DamagedFileError(path)
         yield
     except (FileNotFoundError, SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise Damaged(path, isinstance(error, FileNotFoundError)) from error
+        raise DamagedFileError(path, isinstance(error, FileNotFoundError)) from error
 
 
 # Not a closure: one that calls itself is a cycle, which would keep each epoch's tensors alive.

@@ -11,7 +11,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard.summary import text
 
-from extractors.support.errors import blaming
+from extractors.support.errors import as_input_error
 
 
 class Curves:
@@ -31,5 +31,5 @@ class Curves:
     def _append(self, epoch: int, **content: Any) -> None:
         event = Event(wall_time=time.time(), step=epoch, **content)
         RecordWriter(record := io.BytesIO()).write(event.SerializeToString())
-        with blaming(self.path, "cannot be written", OSError), self.path.open("ab") as file:
+        with as_input_error(self.path, "cannot be written", OSError), self.path.open("ab") as file:
             file.write(record.getvalue())

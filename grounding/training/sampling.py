@@ -12,14 +12,14 @@ def fingerprint(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])
 
 
-def lot(video: str, salt: object) -> float:
+def hash_fraction(video: str, salt: object) -> float:
     """A number in [0, 1) that looks random, and depends on no other video."""
     return fingerprint(f"{salt}:{video}") / 2**48
 
 
 def withhold(paragraphs: Sequence[Paragraph], fraction: float, seed: int) -> list[Paragraph]:
     """Remove the times of whole videos. At one seed, a larger fraction keeps all that a smaller one does."""
-    videos = sorted({p.video for p in paragraphs if p.labeled}, key=lambda video: lot(video, seed))
+    videos = sorted({p.video for p in paragraphs if p.labeled}, key=lambda video: hash_fraction(video, seed))
     kept = set(videos[: max(round(fraction * len(videos)), int(fraction > 0))])
     return [p if p.video in kept else p.unlabeled() for p in paragraphs]
 

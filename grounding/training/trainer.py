@@ -13,7 +13,7 @@ from torch import Tensor
 
 from extractors.support.devices import pick_dtype, release_memory
 from extractors.support.errors import InputError
-from extractors.support.progress import progress_bar, tell
+from extractors.support.progress import log, progress_bar
 from grounding.batch import Batch
 from grounding.config import TrainConfig
 from grounding.corpus import Corpus
@@ -79,7 +79,7 @@ class Trainer:
         done, epochs = len(self.history), self.config.epochs
         curves = Curves(logs, done + 1, caveats)
         for note in (*caveats, *[f"Carrying on after epoch {done} of {epochs}."] * bool(done)):
-            tell(note)
+            log(note)
         with progress_bar(title, (epochs - done) * self.steps, "step") as bar:
             for epoch in range(done + 1, epochs + 1):
                 record = self.train_epoch(epoch, bar)

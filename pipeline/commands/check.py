@@ -8,8 +8,8 @@ import numpy as np
 
 from extractors.config import DecodeConfig
 from extractors.geometry import Geometry
-from extractors.support.errors import InputError, group_by_cause, reporting, some
-from extractors.support.progress import counted, progress_bar
+from extractors.support.errors import InputError, abbreviate, group_by_cause, reporting_errors
+from extractors.support.progress import count_noun, progress_bar
 from extractors.text.tokens import is_word
 from pipeline.commands.estimate import Cost, Shape, estimate, format_costs
 from pipeline.config import CheckConfig, ParagraphConfig, SplitConfig
@@ -59,20 +59,20 @@ def check_dataset(settings: Mapping[str, object]) -> Findings:
     dataset, shapes, word_dim = plan.dataset, dict[str, Shape](), 0
     for split, own in dataset.sentences.items():
         found.summary.append(
-            f"{dataset.titles.get(split, split)}: {counted(len({s.video for s in own}), 'video')}, "
+            f"{dataset.titles.get(split, split)}: {count_noun(len({s.video for s in own}), 'video')}, "
             f"{len(own):,} sentences, {sum(s.span is None for s in own):,} without times"
         )
     if 0 < len({sentence.video for sentence in dataset.sentences.get("test", ())}) < FEW_VIDEOS:
         found.notes.append(f"With under {FEW_VIDEOS} test videos, scores will be mostly chance.")
     if dataset.sentences or not dataset.problems:
-        with reporting(found.report):
+        with reporting_errors(found.report):
             dataset.require_times("test")
             plan.check_labels()
             dataset.require_train()
         for split in dataset.sentences:
-            with reporting(found.report):
+            with reporting_errors(found.report):
                 plan.annotated(split)
-    with reporting(found.report):
+    with reporting_errors(found.report):
         shapes = _read_videos(plan, config.decode_all, found)
         _check_copies(plan, found)
     _check_splits(plan, found)
@@ -80,10 +80,10 @@ def check_dataset(settings: Mapping[str, object]) -> Findings:
     found.notes += dataset.notes
     _check_spans(plan, shapes, found)
     if dataset.sentences:
-        with reporting(found.report):
+        with reporting_errors(found.report):
             word_dim = _check_words(plan, found)
     if shapes:
-        with reporting(found.report):
+        with reporting_errors(found.report):
             check_backbone(plan)
             found.costs = estimate(plan, shapes, word_dim)
     found.problems = list(dict.fromkeys(found.problems))
@@ -98,15 +98,15 @@ def _read_videos(plan: Plan, decode_all: bool, found: Findings) -> dict[str, Sha
     use(plan.store.root, [shelf.folder, plan.timelines.folder])
     with progress_bar("Read", len(sources.by_video), "video", delay=2) as bar:
         for video, source in sources.by_video.items():
-            with reporting(found.report):
+            with reporting_errors(found.report):
                 if sources.kind == "features" or not source.path:
-                    stored = shelf[video].sound()
+                    stored = shelf[video].verify_or_quarantine()
                     clips = read_features(shelf[video]) if stored else read_ready(plan, video)[0]
                     shapes[video] = Shape(clips.duration, *clips.values.shape)
                 else:
                     shapes[video] = _probe(plan, video, decode_all, found)
             bar.update()
-    with reporting(found.report):
+    with reporting_errors(found.report):
         check_widths({shape.width: video for video, shape in shapes.items() if shape.width})
     hours = sum(shape.duration for shape in shapes.values()) / 3600
     found.summary.append(
@@ -116,7 +116,7 @@ def _read_videos(plan: Plan, decode_all: bool, found: Findings) -> dict[str, Sha
 
 
 def _probe(plan: Plan, video: str, decode_all: bool, found: Findings) -> Shape:
-    if not plan.timelines[video].sound():
+    if not plan.timelines[video].verify_or_quarantine():
         write_timeline(plan, video)
     timeline = read_timeline(plan.timelines[video])
     found.notes += [f"{video}: {note}" for note in timeline.notes]
@@ -155,12 +155,12 @@ def _check_copies(plan: Plan, found: Findings) -> None:
     for splits in copies.values():
         if len(splits) > 1:
             leak = "train" in splits.values() and len(set(splits.values())) > 1
-            names = some([f"{video} ({split})" for video, split in sorted(splits.items())])
+            names = abbreviate([f"{video} ({split})" for video, split in sorted(splits.items())])
             (found.problems if leak else found.notes).append(f"These are copies of one file: {names}")
 
 
 def _check_spans(plan: Plan, shapes: Mapping[str, Shape], found: Findings) -> None:
-    with reporting(found.report):
+    with reporting_errors(found.report):
         check_unit(plan.dataset, {video: shape.duration for video, shape in shapes.items()})
     for sentence in plan.dataset.everything():
         duration = shapes[sentence.video].duration if sentence.video in shapes else np.inf
@@ -175,7 +175,7 @@ def _check_spans(plan: Plan, shapes: Mapping[str, Shape], found: Findings) -> No
 def _check_words(plan: Plan, found: Findings) -> int:
     """Returns the width of the vectors."""
     use(plan.store.root, [plan.tokens.path, plan.vectors.path])
-    if not plan.tokens.sound():
+    if not plan.tokens.verify_or_quarantine():
         tokenize_paragraphs(plan)
     tokens = read_tokens(plan.tokens)
     used = np.concatenate([tokens.rows[sentence.text] for sentence in plan.dataset.everything()])

@@ -11,7 +11,7 @@ import numpy as np
 
 from extractors.config import DeviceConfig, PCAConfig
 from extractors.features import ClipFeatures
-from extractors.pca import worthwhile
+from extractors.pca import reduces_enough
 from extractors.support.errors import InputError
 from extractors.support.progress import format_size, progress_bar
 from grounding.config import TrainConfig
@@ -53,7 +53,7 @@ def estimate(plan: Plan, shapes: Mapping[str, Shape], word_dim: int) -> list[Cos
         f"{'Extract' if plan.sources.kind == 'videos' else 'Import'} {len(missing):,} videos, {clips:,} clips"
     )
     costs = [Cost(title, seconds, 4 * width * clips + FILE_BYTES * len(missing))] if missing else []
-    if worthwhile(width, dim := plan.config(PCAConfig).pca_dim):
+    if reduces_enough(width, dim := plan.config(PCAConfig).pca_dim):
         width = dim  # a new training video changes the components, and so every projection
         costs.append(Cost("PCA", None, sum(4 * dim * s.clips + FILE_BYTES for s in shapes.values())))
     if word_dim:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from extractors.feature_files import FEATURE_SUFFIXES, HDF5_SUFFIXES, list_entries, read_stored
 from extractors.support.atomic import write_text
-from extractors.support.errors import InputError, fail_together, reporting, some
-from extractors.support.progress import tell
+from extractors.support.errors import InputError, abbreviate, raise_together, reporting_errors
+from extractors.support.progress import log
 from extractors.support.text_files import one_line
 from grounding.grounder import Grounder, Text
 from grounding.moments import LongSentenceWarning
 from pipeline.config import GroundConfig
-from pipeline.datasets.names import VIDEO_SUFFIXES, bare, match, walk
+from pipeline.datasets.names import VIDEO_SUFFIXES, match, strip_extensions, walk
 from pipeline.results.exports import FORMATS, Found
 
 
@@ -41,10 +41,13 @@ def ground(model: Path, source: Path, texts: Sequence[str], config: GroundConfig
     if note := grounder.long_sentence_note(sentences):
         caveats.append(note)
         if config.output:
-            tell(note)
+            log(note)
     results, errors = list[Found](), list[InputError]()
     for name, path, entry in inputs:
-        with reporting(errors.append), warnings.catch_warnings(action="ignore", category=LongSentenceWarning):
+        with (
+            reporting_errors(errors.append),
+            warnings.catch_warnings(action="ignore", category=LongSentenceWarning),
+        ):
             video = grounder.encode(path, config.duration or None, config.feature_rate or None, entry)
             moments = grounder.ground(video, sentences, config.top, config.unordered)
             results.append(Found(one_line(name), video.duration, moments))
@@ -61,7 +64,7 @@ def ground(model: Path, source: Path, texts: Sequence[str], config: GroundConfig
             write_text(Path(config.output).expanduser(), answer)
         else:
             sys.stdout.write(answer)
-    fail_together(errors, "videos failed")
+    raise_together(errors, "videos failed")
 
 
 def _text(texts: Sequence[str]) -> Text:
@@ -154,8 +157,8 @@ class _Places:
         if inputs := [path for path in files if path.resolve() in read]:
             raise InputError(f"{inputs[0]}: is one of the inputs, and would be replaced. Give another place")
         if not config.overwrite and (taken := [path for path in files if path.exists()]):
-            raise InputError(f"{some(taken)}: already there. Give another place, or --overwrite")
+            raise InputError(f"{abbreviate(taken)}: already there. Give another place, or --overwrite")
 
     def _stem(self, name: str) -> str:
         relative = self.of_folder and ".." not in Path(name).parts and not Path(name).is_absolute()
-        return bare(name if relative else Path(name).name)
+        return strip_extensions(name if relative else Path(name).name)

@@ -9,11 +9,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from extractors.support.checksums import sha256
-from extractors.support.errors import InputError, some
+from extractors.support.errors import InputError, abbreviate
 from grounding.paragraph import Paragraph
-from grounding.training.sampling import lot
+from grounding.training.sampling import hash_fraction
 from pipeline.datasets.benchmarks import ORDERS, Benchmark
-from pipeline.datasets.names import bare
+from pipeline.datasets.names import strip_extensions
 from pipeline.datasets.sentences import Sentence
 from pipeline.store.artifacts import key_of
 
@@ -120,15 +120,18 @@ class Dataset:
         """Each video's name as training sees it, which is the same with or without its extension."""
         if self.benchmark:
             return {video: video for video in self.videos}
-        counts = Counter(map(bare, self.videos))
-        return {video: bare(video) if counts[bare(video)] == 1 else video for video in self.videos}
+        counts = Counter(map(strip_extensions, self.videos))
+        return {
+            video: strip_extensions(video) if counts[strip_extensions(video)] == 1 else video
+            for video in self.videos
+        }
 
     def check_no_leak(self) -> None:
         train = {sentence.video for sentence in self.sentences.get("train", ())}
         for split, sentences in self.sentences.items():
             if split != "train" and (both := sorted(train & {sentence.video for sentence in sentences})):
                 raise InputError(
-                    f"{self.folder}: in both train and {split}: {some(both)}. Keep each video in one"
+                    f"{self.folder}: in both train and {split}: {abbreviate(both)}. Keep each video in one"
                 )
 
 
@@ -162,7 +165,9 @@ def in_standard_order(sentences: Iterable[Sentence]) -> list[Sentence]:
             sorted((row for row in rows if row.span), key=lambda row: (_start(row), row.text, row.span))
         )
         paragraphs.append([next(timed) if row.span else row for row in rows])
-    paragraphs.sort(key=lambda rows: (bare(rows[0].video), [(_start(row), row.text) for row in rows]))
+    paragraphs.sort(
+        key=lambda rows: (strip_extensions(rows[0].video), [(_start(row), row.text) for row in rows])
+    )
     return [row for rows in paragraphs for row in rows]
 
 
@@ -182,7 +187,7 @@ def hold_out(
     far from its share, so the size of that is kept within a quarter of it.
     """
     lots = {
-        video: lot(bare(video), split)
+        video: hash_fraction(strip_extensions(video), split)
         for video in {sentence.video for sentence in sentences if sentence.span}
     }
     ranked = sorted(lots, key=lambda video: (lots[video], video))

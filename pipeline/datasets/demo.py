@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.support.atomic import write_text, writing
+from extractors.support.atomic import atomic_write, write_text
 from extractors.support.progress import progress_bar
 from pipeline.csv_files import format_table
 from pipeline.store.locks import locked
@@ -68,7 +68,7 @@ def _film(path: Path, rng: np.random.Generator) -> list[tuple[float, float, str]
         start = len(frames) / FPS
         frames += _draw(colour, shape, move, int(rng.integers(6, 15)))
         events.append((start, len(frames) / FPS, f"A {colour} {shape} {verb} {move}."))
-    with writing(path) as aside, av.open(str(aside), "w", format="mp4") as container:
+    with atomic_write(path) as aside, av.open(str(aside), "w", format="mp4") as container:
         stream = container.add_stream("libx264", FPS, options={"threads": "1"})  # which browsers play
         stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for frame in frames:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from extractors.support.errors import InputError, Report, reporting, some
+from extractors.support.errors import ErrorHandler, InputError, abbreviate, reporting_errors
 from extractors.support.limits import check_sentence
 from pipeline.csv_files import FRAMES_ADVICE
 from pipeline.datasets.dataset import DRAWN, Dataset, Stamp, hold_out, stamp, with_validation
-from pipeline.datasets.names import VIDEO_SUFFIXES, bare, check_name, video_root, walk
+from pipeline.datasets.names import VIDEO_SUFFIXES, check_name, strip_extensions, video_root, walk
 from pipeline.datasets.readers.annotations import is_annotation_file, read_annotations
 from pipeline.datasets.readers.charades import is_charades_table
 from pipeline.datasets.readers.elan import read_eaf
@@ -57,7 +57,7 @@ def _is_users_file(path: Path) -> bool:
 def _beside_videos(folder: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
     """The files with these suffixes, by the video that each is about."""
     files, found = walk(video_root(folder), (*suffixes, *VIDEO_SUFFIXES)), dict[str, Path]()
-    videos = {bare(name) for name in files if name.lower().endswith(VIDEO_SUFFIXES)}
+    videos = {strip_extensions(name) for name in files if name.lower().endswith(VIDEO_SUFFIXES)}
     for name in sorted(name for name in files if name.lower().endswith(suffixes)):
         video = video_of_subtitles(name, videos)
         if found.setdefault(video, files[name]) != files[name]:
@@ -83,7 +83,7 @@ def _read(
         rivals := [path.name for path, rows in files.items() if rows or path.suffix.lower() != ".json"]
     ):
         raise InputError(
-            f"{folder}: has both {some(rivals)} and subtitles. "
+            f"{folder}: has both {abbreviate(rivals)} and subtitles. "
             "Name the table annotations to use it, or move it away"
         )
     passed_over = ""
@@ -99,7 +99,7 @@ def _read(
         files = {folder: [row for rows in files.values() for row in rows]}
     roles = {path: None if path == folder else _role(path) for path in files}
     if len(files) > 1 and (None in roles.values() or len(set(roles.values())) < len(files)):
-        names = some([path.name for path in files])
+        names = abbreviate([path.name for path in files])
         raise InputError(f"{folder}: has {names}. Keep one annotations file, or one file for each split")
     sentences: dict[str, list[Sentence]] = {}
     titles = {role: path.stem for path, role in roles.items() if role}
@@ -119,7 +119,7 @@ def _read(
             titles["test"] = DRAWN
             continue
         for row in rows:
-            with reporting(problems.append):
+            with reporting_errors(problems.append):
                 sentences.setdefault(_split(row, roles[path], path), []).append(row)
     return with_validation(
         Dataset(
@@ -136,7 +136,7 @@ def _read(
 
 
 def _has_a_file_for_each_video(files: dict[Path, list[Sentence]]) -> bool:
-    videos = [{bare(row.video) for row in rows} for rows in files.values()]
+    videos = [{strip_extensions(row.video) for row in rows} for rows in files.values()]
     one_each = all(len(names) == 1 for names in videos) and len(set[str]().union(*videos)) == len(files)
     return len(files) > 1 and one_each and not any(map(_role, files))
 
@@ -147,29 +147,31 @@ def _name_unread_table(path: Path, files: dict[Path, list[Sentence]], reading: R
     rows = _collect(
         read_annotations(path, Reading(reading.fps, reading.columns, failures.append)), failures.append
     )
-    known = {(bare(row.video), row.text): row.split for read in files.values() for row in read}
+    known = {(strip_extensions(row.video), row.text): row.split for read in files.values() for row in read}
     role, called_annotations = _role(path), "annotation" in path.stem.lower()
     if role and rows:
-        is_further_part = any(known.get((bare(row.video), row.text)) != role for row in rows)
+        is_further_part = any(known.get((strip_extensions(row.video), row.text)) != role for row in rows)
     elif role:
         is_further_part = called_annotations and bool(failures)
     else:
         videos = {video for video, _ in known}
-        is_further_part = called_annotations and any(bare(row.video) not in videos for row in rows)
+        is_further_part = called_annotations and any(
+            strip_extensions(row.video) not in videos for row in rows
+        )
     if is_further_part:
-        names = some([read.name for read in files])
+        names = abbreviate([read.name for read in files])
         advice = "Keep one annotations file, or one file for each split, and move the others away"
         reading.report(InputError(f"{path}: would not be read beside {names}. {advice}"))
     else:
         reading.note("Tables beside the annotations were not read", str(path))
 
 
-def _collect(rows: Iterator[Sentence], report: Report) -> list[Sentence]:
+def _collect(rows: Iterator[Sentence], report: ErrorHandler) -> list[Sentence]:
     """Those up to a fault that ends the reading."""
     read = []
-    with reporting(report):
+    with reporting_errors(report):
         for row in rows:
-            with reporting(report):
+            with reporting_errors(report):
                 check_name(row.place, row.video)
                 check_sentence(row.place, row.text)
                 read.append(row)
@@ -193,7 +195,7 @@ def _split(row: Sentence, role: str | None, path: Path) -> str:
     return split
 
 
-def _by_subfolder(rows: list[Sentence], report: Report) -> list[Sentence]:
+def _by_subfolder(rows: list[Sentence], report: ErrorHandler) -> list[Sentence]:
     """Give rows that state no split that of their video's folder, if the folders are named after splits."""
     splits = subfolder_splits([row.video for row in rows])
     if not splits or any(row.split for row in rows):

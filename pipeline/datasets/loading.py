@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from extractors.support.downloads import download
-from extractors.support.errors import InputError, Report, fail_together
+from extractors.support.errors import ErrorHandler, InputError, raise_together
 from pipeline.config import DataConfig
 from pipeline.datasets import benchmarks, demo
 from pipeline.datasets.benchmarks import BENCHMARKS, File
@@ -14,11 +14,11 @@ from pipeline.datasets.folders import open_folder
 from pipeline.datasets.readers.annotations import read_annotations
 
 
-def open_dataset(config: DataConfig, report: Report | None = None) -> Dataset:
+def open_dataset(config: DataConfig, report: ErrorHandler | None = None) -> Dataset:
     """Given a `report`, it is told of each bad row, and the data set has the others."""
     dataset = _read(config)
     if report is None:
-        fail_together(dataset.problems, "problems in the annotations", 20)
+        raise_together(dataset.problems, "problems in the annotations", 20)
     else:
         for problem in dataset.problems:
             report(problem)

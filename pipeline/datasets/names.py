@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from extractors.feature_files import ARRAY_SUFFIXES
-from extractors.support.errors import InputError, Report, fail, some
+from extractors.support.errors import ErrorHandler, InputError, abbreviate, fail
 
 VIDEO_SUFFIXES = (
     *(".3gp", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
@@ -46,7 +46,7 @@ def check_name(where: object, name: str) -> None:
         raise InputError(f"{where}: the name {name!a} is not UTF-8 text")
 
 
-def bare(name: str) -> str:
+def strip_extensions(name: str) -> str:
     return _without(_without(name, ARRAY_SUFFIXES), VIDEO_SUFFIXES)
 
 
@@ -67,7 +67,10 @@ def _spellings(name: str) -> tuple[str, str, str]:
 
 
 def match(
-    names: Iterable[str], candidates: Iterable[str], where: Callable[[str], object], report: Report = fail
+    names: Iterable[str],
+    candidates: Iterable[str],
+    where: Callable[[str], object],
+    report: ErrorHandler = fail,
 ) -> dict[str, str]:
     """The candidate for each name that has one. A name without a folder may lie in any."""
     known = set(candidates)
@@ -94,7 +97,9 @@ def match(
     for name in names:
         found = [name] if name in known else fitting(name)
         if len(found) > 1:
-            report(InputError(f"{where(name)}: {name!r} could be any of {some(found)}. Give its full name"))
+            report(
+                InputError(f"{where(name)}: {name!r} could be any of {abbreviate(found)}. Give its full name")
+            )
         elif found and owners.setdefault(found[0], name) != name:
             problem = f"{owners[found[0]]!r} and {name!r} both name {found[0]}. Use one spelling"
             report(InputError(f"{where(name)}: {problem}"))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from extractors.feature_files import ARRAY_SUFFIXES, HDF5_SUFFIXES, list_entries
-from extractors.support.errors import InputError, Report, fail, some
+from extractors.support.errors import ErrorHandler, InputError, abbreviate, fail
 from pipeline.datasets.dataset import DRAWN, Dataset
 from pipeline.datasets.names import VIDEO_SUFFIXES, check_name, match, video_root, walk
 from pipeline.datasets.sentences import subfolder_splits
@@ -30,7 +30,7 @@ class Sources:
 
 
 def find_sources(
-    dataset: Dataset, kind: str, ledger: Ledger, report: Report | None = None, lenient: bool = False
+    dataset: Dataset, kind: str, ledger: Ledger, report: ErrorHandler | None = None, lenient: bool = False
 ) -> Sources:
     """`kind` may also be auto. Given a `report`, it is told of each video that is left out.
 
@@ -64,7 +64,7 @@ def find_sources(
         if unknown and not (report or lenient):
             raise InputError(
                 f"{dataset.folder}: {len(unknown):,} of the {len(dataset.videos):,} annotated videos are not "
-                f"among its {kind}: {some(unknown)}. {_advice(dataset, (kind,))}"
+                f"among its {kind}: {abbreviate(unknown)}. {_advice(dataset, (kind,))}"
                 + " Or go on without them: --skip-bad-videos"
                 * bool(sources)
             )
@@ -90,7 +90,9 @@ def _list(folder: Path, kind: str) -> dict[str, tuple[Path, str]]:
     files = sorted(path for path in beside if path.suffix.lower() in HDF5_SUFFIXES)
     if len(files) + bool(arrays) > 1:
         names = [path.name for path in files] + ["features/"] * bool(arrays)
-        raise InputError(f"{folder}: has several sets of features ({some(names)}). Keep one of them in it")
+        raise InputError(
+            f"{folder}: has several sets of features ({abbreviate(names)}). Keep one of them in it"
+        )
     return {entry: (files[0], entry) for entry in list_entries(files[0])} if files else arrays
 
 

@@ -7,18 +7,24 @@ from pathlib import Path
 
 from filelock import BaseFileLock
 
-from extractors.support.errors import Damaged, InputError, Mishap, fail_together, group_by_cause
+from extractors.support.errors import (
+    DamagedFileError,
+    InputError,
+    TransientError,
+    group_by_cause,
+    raise_together,
+)
 from extractors.support.progress import progress_bar
 from pipeline.plans.run import Plan
-from pipeline.store.artifacts import Shelf
+from pipeline.store.artifacts import PerVideoArtifacts
 from pipeline.store.locks import locked, try_lock
 
 Outcomes = Generator[tuple[str, InputError | None], None, None]
 
 
-def share_out(
+def process_unclaimed(
     plan: Plan,
-    shelf: Shelf,
+    shelf: PerVideoArtifacts,
     videos: Sequence[str],
     work: Callable[[Iterator[str]], Outcomes],
     passed: Callable[[str], object],
@@ -50,7 +56,7 @@ def share_out(
             taken: list[str] = []
             with closing(work(claimed(videos, taken))) as outcomes:
                 for video, error in outcomes:
-                    if isinstance(error, Mishap | Damaged):
+                    if isinstance(error, TransientError | DamagedFileError):
                         mishaps.append(error)
                     elif error:
                         plan.faults.record(shelf, video, error)
@@ -61,12 +67,12 @@ def share_out(
         for lock in list(claims.values()):
             lock.release()
         plan.faults.forget_mended(shelf)
-    if damaged := [error for error in mishaps if isinstance(error, Damaged)]:
+    if damaged := [error for error in mishaps if isinstance(error, DamagedFileError)]:
         raise damaged[0]
-    fail_together(mishaps, "videos were left undone")
+    raise_together(mishaps, "videos were left undone")
 
 
-def fill(plan: Plan, shelf: Shelf, title: str, write: Callable[[Plan, str], None]) -> None:
+def fill(plan: Plan, shelf: PerVideoArtifacts, title: str, write: Callable[[Plan, str], None]) -> None:
     """Call `write` for each video that the shelf lacks."""
 
     def work(videos: Iterator[str]) -> Outcomes:
@@ -81,10 +87,10 @@ def fill(plan: Plan, shelf: Shelf, title: str, write: Callable[[Plan, str], None
 
     pending = plan.pending(shelf)
     with progress_bar(title, len(pending), "video") as bar:
-        share_out(plan, shelf, pending, work, lambda _: bar.update())
+        process_unclaimed(plan, shelf, pending, work, lambda _: bar.update())
 
 
-def write_index(plan: Plan, shelf: Shelf, write: Callable[[Shelf], None]) -> None:
+def write_index(plan: Plan, shelf: PerVideoArtifacts, write: Callable[[PerVideoArtifacts], None]) -> None:
     """Of a filled shelf, less its bad videos if those may be skipped. Otherwise they are all named."""
     good = shelf.without(bad := plan.bad_videos(shelf))
     if bad and not (plan.skips and good.items):
@@ -92,7 +98,7 @@ def write_index(plan: Plan, shelf: Shelf, write: Callable[[Shelf], None]) -> Non
         heading = f"{len(bad):,} of {len(shelf.items):,} videos failed. {advice}"
         raise InputError("\n  ".join([heading, *group_by_cause(bad.values())]))
     with locked(shelf.root, good.index.path):
-        if not good.index.sound():
+        if not good.index.verify_or_quarantine():
             write(good)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from extractors.config import DeviceConfig
-from extractors.support.progress import tell
+from extractors.support.progress import log
 from pipeline.config import PlaceConfig
 from pipeline.plans.run import Plan
 from pipeline.store.locks import locked, try_lock
@@ -24,7 +24,7 @@ def cpu_share(plan: Plan, at_once: int) -> float:
 
 
 @contextmanager
-def workplace(plan: Plan) -> Iterator["torch.device"]:
+def reserve_device(plan: Plan) -> Iterator["torch.device"]:
     """A GPU that is named by its number is used whoever else is on it."""
     from extractors.support import devices
 
@@ -33,7 +33,7 @@ def workplace(plan: Plan) -> Iterator["torch.device"]:
         if device.type == "cuda" and device.index is None:
             number = stack.enter_context(free_gpu(plan.store.root, devices.gpu_ids()))
             device = devices.pick_device(f"cuda:{number}")
-        stack.enter_context(devices.working_on(device, share))
+        stack.enter_context(devices.using_device(device, share))
         yield device
 
 
@@ -50,5 +50,5 @@ def free_gpu(store: Path, ids: Sequence[str]) -> Iterator[int]:
                     lock.release()
                 return
         if not attempt:
-            tell("Waiting for a free GPU. With --device cuda:0, tasks share one.")
+            log("Waiting for a free GPU. With --device cuda:0, tasks share one.")
         time.sleep(0.5)

@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from extractors.support.errors import InputError, blaming, plain_os_errors
-from extractors.support.progress import tell
-from extractors.support.shutdown import if_stopped, stop_when
+from extractors.support.errors import InputError, as_input_error, plain_os_errors
+from extractors.support.progress import log
+from extractors.support.shutdown import cleanup_on_stop, stop_when
 from pipeline.config import PlaceConfig
 from pipeline.plans.run import Plan
 from pipeline.store import locks
@@ -28,7 +28,7 @@ _OURS = ("array", "error", "nodes", "ntasks", "ntasks-per-node", "output", "sign
 def check(config: PlaceConfig) -> None:
     """Before any work is done."""
     _options(config)
-    with blaming("--executor slurm", "needs the extra: pip install '.[slurm]'", ImportError):
+    with as_input_error("--executor slurm", "needs the extra: pip install '.[slurm]'", ImportError):
         import submitit  # noqa: F401
     if absent := [name for name in ("sbatch", "srun", "squeue") if not shutil.which(name)]:
         raise InputError(
@@ -52,17 +52,17 @@ def submit(title: str, build: Callable[[Plan], None], plan: Plan, done: Callable
         additional_parameters={"requeue": True, **_options(config)},
     )
     stage = _Stage(build, plan.given, plan.method, locks.command(), locks.lease_lock(root))
-    with blaming(title, "Slurm refused the job", submitit.core.utils.FailedJobError):
+    with as_input_error(title, "Slurm refused the job", submitit.core.utils.FailedJobError):
         job = executor.submit(stage)
     cancel = partial(job.cancel, check=False)
-    tell(f"{title}: Slurm job {job.job_id}, with its log in {job.paths.stdout}")
+    log(f"{title}: Slurm job {job.job_id}, with its log in {job.paths.stdout}")
     try:
-        with if_stopped(cancel):
+        with cleanup_on_stop(cancel):
             _wait(title, job)
     except BaseException:
         cancel()
         raise
-    with blaming(job.paths.stdout, "the Slurm job failed", submitit.core.utils.UncompletedJobError):
+    with as_input_error(job.paths.stdout, "the Slurm job failed", submitit.core.utils.UncompletedJobError):
         error = job.result()
     if error:
         raise error
@@ -124,7 +124,7 @@ def _wait(title: str, job: Any) -> None:
                 "or runs out of memory. The same command carries on from where it was"
             )
         if state and state != told:
-            tell(f"{title}: Slurm job {job.job_id} is {(told := state)}")
+            log(f"{title}: Slurm job {job.job_id} is {(told := state)}")
 
 
 def _state(job: str) -> str | None:
@@ -136,7 +136,7 @@ def _state(job: str) -> str | None:
 
 
 def _options(config: PlaceConfig) -> dict[str, str | bool]:
-    with blaming("--slurm-options", "cannot be read", ValueError):
+    with as_input_error("--slurm-options", "cannot be read", ValueError):
         words = [word.removeprefix("--").partition("=") for word in shlex.split(config.slurm_options)]
     options = {name.replace("_", "-"): value if equals else True for name, equals, value in words}
     for name, value in options.items():

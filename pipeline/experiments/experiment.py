@@ -17,7 +17,7 @@ from pipeline.experiments.sweep import Row, Settings, describe, show
 from pipeline.plans.run import Plan
 from pipeline.results.result import TITLES, measure_title, read_result, result_caveats
 from pipeline.results.tables import Cell, Spread, Table, spread
-from pipeline.store.artifacts import Artifact, Shelf, Store, key_of
+from pipeline.store.artifacts import Artifact, PerVideoArtifacts, Store, key_of
 
 BLIND = ("equal_split", "blind_prior")
 SPREAD_NOTE = "Scores are percent: the mean over the seeds and, after ±, their standard deviation."
@@ -57,7 +57,7 @@ class Experiment(ABC):
         dataset = self.groups[0].plans[0].dataset.name
         return self.store.root / "experiments" / dataset / f"{self.name.lower()}-{key_of([1, rows])[:12]}"
 
-    def named(self) -> list[Artifact | Shelf]:
+    def named(self) -> list[Artifact | PerVideoArtifacts]:
         return [own for group in self.groups for plan in group.plans for own in plan.named()]
 
     def outputs(self) -> list[Path]:
@@ -185,7 +185,10 @@ class Reproduction(Experiment):
         ]
         columns = ["Row", "Measure", "Published", "Ours", *(TITLES[name] for name in BLIND)]
         changes = {
-            n: v for g in self.groups for n, v in g.plans[0].departures().items() if n not in g.row.varied
+            n: v
+            for g in self.groups
+            for n, v in g.plans[0].changed_settings().items()
+            if n not in g.row.varied
         }
         changed = [f"NOT THE PAPER'S SETTINGS: {describe(changes)}."] if changes else []
         return Table(f"{paper.citation}, on {dataset}", columns, rows, self.notes(), self.caveats() + changed)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from extractors.support.atomic import writing
+from extractors.support.atomic import atomic_write
 from pipeline.results.tables import Spread, Table
 
 FORMATS = ("png", "pdf")
@@ -26,7 +26,7 @@ def _figure(stem: Path, table: Table, width: float, height: float) -> Iterator[A
         figure.suptitle("\n".join(lines), fontsize="medium")
         yield figure
         for kind in FORMATS:
-            with writing(stem.with_suffix(f".{kind}")) as aside:
+            with atomic_write(stem.with_suffix(f".{kind}")) as aside:
                 figure.savefig(aside, format=kind)
 
 

@@ -6,7 +6,7 @@ from dataclasses import Field, dataclass, fields
 from itertools import product
 from typing import Any
 
-from extractors.support.errors import InputError, unknown
+from extractors.support.errors import InputError, unknown_name_error
 from extractors.support.settings import Config, flag, parse, setting
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
@@ -87,7 +87,7 @@ def show(value: object) -> str:
 def _method(name: str) -> str:
     if method := {method.lower(): method for method in METHODS}.get(name.lower()):
         return method
-    raise unknown("--methods: there is no method", name, METHODS)
+    raise unknown_name_error("--methods: there is no method", name, METHODS)
 
 
 def _values(text: str) -> list[str]:
@@ -106,7 +106,7 @@ def _assignments(option: str, text: str, takes: Iterable[str]) -> dict[str, str]
         if name in ("seed", "store"):
             raise InputError(f"{option} cannot vary {name}" + ": use --seeds" * (name == "seed"))
         if name not in takes:
-            raise unknown(f"{option}: there is no setting", name, sorted(takes))
+            raise unknown_name_error(f"{option}: there is no setting", name, sorted(takes))
         if names.count(name) > 1:
             raise InputError(f"{option} names {name} twice")
     return dict(zip(names, values))

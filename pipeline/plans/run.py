@@ -12,12 +12,12 @@ from typing import TypeVar
 from extractors.backbones import QUICK_GELU, find_backbone
 from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig, PCAConfig, TextConfig
 from extractors.geometry import Geometry
-from extractors.support.errors import InputError, Report, some
+from extractors.support.errors import ErrorHandler, InputError, abbreviate
 from extractors.support.limits import check_paragraph
-from extractors.support.progress import counted
+from extractors.support.progress import count_noun
 from extractors.support.settings import Config
 from extractors.text.word_vectors import GENSIM_NAMES
-from extractors.video_encoder import Extractor
+from extractors.video_encoder import VideoEncoder
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from grounding.paragraph import Paragraph
@@ -27,7 +27,7 @@ from pipeline.datasets.dataset import describe_order, group
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.sources import Sources, find_sources
 from pipeline.plans.weights import identify_weights, weights_file
-from pipeline.store.artifacts import EVALUATION, TRAINING, Artifact, Shelf, Store, key_of
+from pipeline.store.artifacts import EVALUATION, TRAINING, Artifact, PerVideoArtifacts, Store, key_of
 from pipeline.store.faults import Faults
 from pipeline.store.ledger import Ledger
 from pipeline.store.locks import locked
@@ -36,7 +36,7 @@ from pipeline.store.upgrades import video_keys
 C = TypeVar("C", bound=Config)
 
 # Stored models that predate a setting were trained as with this value. Left out of the key, it finds them.
-_UNSAID = {
+DEFAULTS_OMITTED_FROM_KEY = {
     *(("optimizer", "adam"), ("selection", "best"), ("context", "full")),
     *((name, True) for name in ("sentence_queries", "multimodal_encoding", "contrastive_loss")),
     *((name, True) for name in ("consistency_loss", "perturbations")),
@@ -47,7 +47,7 @@ class Plan:
     """A view of the inputs as they are now. Make a new one after anything may have changed."""
 
     def __init__(
-        self, settings: Mapping[str, object], method: str = "", report: Report | None = None
+        self, settings: Mapping[str, object], method: str = "", report: ErrorHandler | None = None
     ) -> None:
         """Given a `report`, bad rows and absent videos are told to it and left out."""
         data, _ = DataConfig.pick(settings), BackboneConfig.pick(settings)  # before anything is fetched
@@ -72,7 +72,7 @@ class Plan:
         """What this method's paper does differently on this data set. Earlier stages have to be told."""
         return self.dataset.benchmark.method_presets.get(self.method, {}) if self.dataset.benchmark else {}
 
-    def departures(self) -> dict[str, object]:
+    def changed_settings(self) -> dict[str, object]:
         """The settings that bear on the result and are not the presets', the seed apart."""
         presets, changed = self._resolve({}), dict[str, object]()
         features = (
@@ -97,9 +97,9 @@ class Plan:
     def config(self, kind: type[C]) -> C:
         return kind.pick(self.settings)
 
-    def named(self) -> list[Artifact | Shelf]:
+    def named(self) -> list[Artifact | PerVideoArtifacts]:
         """The artifacts and shelves that have been worked out so far: what the work at hand draws on."""
-        return [value for value in vars(self).values() if isinstance(value, Artifact | Shelf)]
+        return [value for value in vars(self).values() if isinstance(value, Artifact | PerVideoArtifacts)]
 
     def annotated(self, split: str) -> list[Paragraph]:
         config = self.config(ParagraphConfig)
@@ -137,9 +137,9 @@ class Plan:
         caveats = []
         asked_as_written = split != "train" and not self.config(ParagraphConfig).sort_sentences
         if asked_as_written and (rows := self.dataset.out_of_order(split)):
-            names = some([row.video for row in rows], 3)
+            names = abbreviate([row.video for row in rows], 3)
             caveats.append(
-                f"OUT OF ORDER: in {counted(len(rows), f'{split} video')} ({names}), the rows are not in the "
+                f"OUT OF ORDER: in {count_noun(len(rows), f'{split} video')} ({names}), the rows are not in the "
                 "order of their times. If the order of the rows means nothing, give --sort-sentences."
             )
         if self.sources.kind == "videos" and self.backbone != self.config(BackboneConfig).backbone:
@@ -173,18 +173,18 @@ class Plan:
     def faults(self) -> Faults:
         return Faults(self.sources.by_video, self.skips)
 
-    def bad_videos(self, shelf: Shelf) -> dict[str, str]:
+    def bad_videos(self, shelf: PerVideoArtifacts) -> dict[str, str]:
         """Why each cannot be put on the shelf, as far as that is known by now."""
         earlier = self.faults.of(self.timelines) if self.sources.kind == "videos" else {}
         lacking = {video: why for video, why in earlier.items() if not shelf[video].exists()}
         return dict(sorted((lacking | self.faults.of(shelf)).items()))
 
-    def pending(self, shelf: Shelf) -> list[str]:
+    def pending(self, shelf: PerVideoArtifacts) -> list[str]:
         # Of several copies, one that is at hand.
         present = {item: video for video, item in shelf.items.items() if self.sources.by_video[video].path}
         return [present.get(shelf.items[v], v) for v in shelf.without(self.bad_videos(shelf)).missing()]
 
-    def usable(self, shelf: Shelf) -> Shelf:
+    def usable(self, shelf: PerVideoArtifacts) -> PerVideoArtifacts:
         return shelf.without(self.bad_videos(shelf)) if self.skips else shelf
 
     @cached_property
@@ -196,35 +196,37 @@ class Plan:
         return identify_weights(self.config(BackboneConfig), self.ledger)
 
     @property
-    def extractor(self) -> Extractor:
-        return Extractor(self.backbone, self.weights, self.config(DecodeConfig), self.config(ExtractConfig))
+    def extractor(self) -> VideoEncoder:
+        return VideoEncoder(
+            self.backbone, self.weights, self.config(DecodeConfig), self.config(ExtractConfig)
+        )
 
     def weights_file(self) -> Path | None:
         with locked(self.store.root, "download"):
             return weights_file(self.config(BackboneConfig), self.ledger)
 
     @cached_property
-    def timelines(self) -> Shelf:
+    def timelines(self) -> PerVideoArtifacts:
         items = video_keys(self.sources.by_video, self.ledger, self.config(DecodeConfig))
         return self.store.shelf("timelines", {"version": 1}, items)
 
     @cached_property
-    def frames(self) -> Shelf:
+    def frames(self) -> PerVideoArtifacts:
         config = self.config(BackboneConfig)
         file = None if config.weights == "default" else self.weights_file()
         return self.frames_of(find_backbone(config.backbone).load().geometry_of(config.backbone, file))
 
-    def frames_of(self, geometry: Geometry) -> Shelf:
+    def frames_of(self, geometry: Geometry) -> PerVideoArtifacts:
         """Keyed by the frames' size, not by the weights that ask for it, so other weights can share them."""
         recipe = {"version": 1, **self.config(DecodeConfig).keyed(), "geometry": vars(geometry)}
         return self.store.shelf("frames", recipe, self.timelines.items)
 
     @cached_property
-    def features(self) -> Shelf:
+    def features(self) -> PerVideoArtifacts:
         return self.all_features.without(self.skipped)
 
     @cached_property
-    def all_features(self) -> Shelf:
+    def all_features(self) -> PerVideoArtifacts:
         if self.sources.kind == "features":
             return self._imported()
         return self._extracted(self.backbone)
@@ -242,7 +244,7 @@ class Plan:
 
         return earlier if gone and earlier != name and stored(earlier) > stored(name) else name
 
-    def _extracted(self, backbone: str) -> Shelf:
+    def _extracted(self, backbone: str) -> PerVideoArtifacts:
         recipe = {"version": 1, "timelines": key_of(self.timelines.recipe), "weights": self.weights}
         for kind in (DecodeConfig, BackboneConfig, ExtractConfig):
             recipe |= self.config(kind).keyed()
@@ -255,7 +257,7 @@ class Plan:
             del recipe["layer"]
         return self.store.shelf("features", recipe, self.timelines.items)
 
-    def _imported(self) -> Shelf:
+    def _imported(self) -> PerVideoArtifacts:
         config, durations, sources = (
             self.config(ImportConfig),
             self.dataset.stated_durations,
@@ -264,7 +266,7 @@ class Plan:
         if not config.feature_rate and (unknown := [video for video in sources if video not in durations]):
             raise InputError(
                 f"{self.dataset.folder}: ready features carry no times, and there is no duration for "
-                f"{some(unknown)}. Add a duration to the annotations, or give --feature-rate in rows a second"
+                f"{abbreviate(unknown)}. Add a duration to the annotations, or give --feature-rate in rows a second"
             )
         items = {v: key_of([source.digest, source.entry, durations.get(v)]) for v, source in sources.items()}
         return self.store.shelf("imported", {"version": 1, **config.keyed()}, items)
@@ -286,9 +288,9 @@ class Plan:
         return self.store.artifact("pca", {"version": 1, **self.config(PCAConfig).keyed(), **inputs})
 
     @cached_property
-    def projected(self) -> Shelf:
+    def projected(self) -> PerVideoArtifacts:
         shelf = self.store.shelf("projected", {"version": 1, "pca": self.pca.key}, self.features.items)
-        if self.pca.sound():
+        if self.pca.verify_or_quarantine():
             with self.pca.read() as file:
                 if file.attrs["skipped"]:  # the index then points at the features as they are
                     return replace(shelf, borrowed=self.features.recipe)
@@ -348,7 +350,11 @@ class Plan:
             "stage": "models",
             "version": 1,
             "method": self.method,
-            "settings": {n: value for n, value in self.model_settings.items() if (n, value) not in _UNSAID},
+            "settings": {
+                n: value
+                for n, value in self.model_settings.items()
+                if (n, value) not in DEFAULTS_OMITTED_FROM_KEY
+            },
             "features": key_of(self.projected.recipe),
             "text": key_of(self._text_recipe),
             "train": _key(train, items),

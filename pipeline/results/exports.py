@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from extractors.support.progress import counted
+from extractors.support.progress import count_noun
 from grounding.moments import Moment
 from pipeline.csv_files import format_table
 from pipeline.results.tables import Cell, Spread, Table
@@ -42,7 +42,7 @@ def remark(moment: Moment) -> str:
     if (moment.absent or 0) > ABSENT_ABOVE:
         remarks.append("probably not in this video")
     if moment.unread_words:
-        remarks.append(f"last {counted(moment.unread_words, 'word')} not read")
+        remarks.append(f"last {count_noun(moment.unread_words, 'word')} not read")
     return ", ".join(remarks)
 
 

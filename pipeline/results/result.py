@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from extractors.support.checksums import sha256
-from extractors.support.progress import counted
+from extractors.support.progress import count_noun
 from grounding.paragraph import Paragraph
 from grounding.scoring.consistency import temporal_consistency
 from grounding.scoring.metrics import RULES, ScoreConfig, Scorer
-from pipeline.store.artifacts import EVALUATION, opened
+from pipeline.store.artifacts import EVALUATION, open_artifact
 
 FEW_VIDEOS = 10
 TITLES = {
@@ -79,14 +79,14 @@ def with_misses(paragraphs: Sequence[Paragraph], skipped: Collection[str], value
 
 def damaged_files(run: Path) -> list[Path]:
     """The files of a run that are not as its `evaluation.h5` remembers them."""
-    with opened(run / EVALUATION) as file:
+    with open_artifact(run / EVALUATION) as file:
         digests = json.loads(file.attrs.get("files", "{}"))
     return [path for name, own in digests.items() if (path := run / name).exists() and sha256(path) != own]
 
 
 def read_result(run: Path) -> dict[str, Any]:
     """What its `metrics.json` was written from."""
-    with opened(run / EVALUATION) as file:
+    with open_artifact(run / EVALUATION) as file:
         return json.loads(file.attrs["result"])
 
 
@@ -99,7 +99,7 @@ def measure_title(name: str) -> str:
 def format_result(result: Mapping[str, Any]) -> str:
     title = (
         f"{result['method']} on {result['dataset']}, split {result['split']}: "
-        f"{result['queries']:,} queries in {counted(result['videos'], 'video')}"
+        f"{result['queries']:,} queries in {count_noun(result['videos'], 'video')}"
     )
     return "\n".join(
         [title, *result_caveats(result), "", *_table(result_rows(result)), "", *result_notes(result)]
@@ -111,7 +111,7 @@ def result_caveats(result: Mapping[str, Any]) -> list[str]:
     if result["videos"] >= FEW_VIDEOS:
         return list(result["caveats"])
     warning = (
-        f"TOO FEW VIDEOS: these scores come from only {counted(result['videos'], 'video')}, so they say "
+        f"TOO FEW VIDEOS: these scores come from only {count_noun(result['videos'], 'video')}, so they say "
         f"little about the model. With under {FEW_VIDEOS}, they are mostly chance and the intervals "
         "are too narrow."
     )
@@ -134,7 +134,7 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
     if any((long := result.get("long_sentences", {})).values()):
         lines.append(
             f"Words past --max-words {result['settings']['max_words']} were not read in "
-            f"{counted(long['scored'], 'sentence')} of this split, and in {long['train']:,} of training."
+            f"{count_noun(long['scored'], 'sentence')} of this split, and in {long['train']:,} of training."
         )
     if found := [f"{measure_title(n)}: {result[n]:.2f}." for n in _CONSISTENCY if result.get(n) is not None]:
         lines.append(" ".join(found))

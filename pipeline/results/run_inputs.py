@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from extractors.support.errors import Damaged
+from extractors.support.errors import DamagedFileError
 from extractors.text.word_vectors import GENSIM_NAMES
 from grounding.bundle import FOLDER, PCA_FILE, VECTORS
 from pipeline.plans.run import Plan
-from pipeline.store.artifacts import EVALUATION, TRAINING, key_of, opened, read_recipe
+from pipeline.store.artifacts import EVALUATION, TRAINING, key_of, open_artifact, read_recipe
 from pipeline.store.references import NEEDS
 
 INPUTS_ATTRIBUTE = "inputs"  # of evaluation.h5
@@ -43,7 +43,7 @@ def differing_inputs(runs: Sequence[Path]) -> dict[str, list[str]]:
 
 
 def _recorded(run: Path) -> dict[str, str]:
-    with opened(run / EVALUATION) as file:
+    with open_artifact(run / EVALUATION) as file:
         return json.loads(file.attrs.get(INPUTS_ATTRIBUTE, "{}"))
 
 
@@ -51,21 +51,21 @@ def _from_recipes(run: Path) -> dict[str, str]:
     """Older runs have no record. Their recipes mostly hash videos and labels together."""
     store, evaluation = run.parents[2], read_recipe(run / EVALUATION)
     inputs = {"scored videos or labels": evaluation["paragraphs"][:_SHOWN]}
-    with suppress(Damaged):
+    with suppress(DamagedFileError):
         model = read_recipe(store / "models" / evaluation["model"] / TRAINING)
         inputs["training videos or labels"] = model["train"][:_SHOWN]
         inputs["validation videos or labels"] = model["val"][:_SHOWN]
     files = {"pca": run / FOLDER / PCA_FILE, "vectors": run / FOLDER / VECTORS}
-    with suppress(Damaged):  # the bundle may have been moved away
-        with opened(run / NEEDS) as file:
+    with suppress(DamagedFileError):  # the bundle may have been moved away
+        with open_artifact(run / NEEDS) as file:
             needed = [store / name for name in file["paths"].asstr()[()]]
             index = store / file["indexes"].asstr()[0]
         files |= {path.parent.name: path for path in needed if path.exists()}
         inputs["videos"] = read_recipe(index)["videos"][:_SHOWN]
-    with suppress(Damaged):
+    with suppress(DamagedFileError):
         inputs["training videos"] = read_recipe(files["pca"])["train"][:_SHOWN]
         inputs["PCA"] = _pca(files["pca"])
-    with suppress(Damaged):
+    with suppress(DamagedFileError):
         inputs["word vectors"] = _vectors(read_recipe(files["vectors"]))
     return inputs
 
@@ -76,7 +76,7 @@ def _vectors(recipe: Mapping[str, Any]) -> str:
 
 
 def _pca(path: Path) -> str:
-    with opened(path) as file:
+    with open_artifact(path) as file:
         if file.attrs["skipped"]:
             return "none"
         return f"{key_of(json.loads(file.attrs['recipe']))[:_SHOWN]} ({len(file['components'])} wide)"

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from extractors.support.errors import Damaged, InputError, some
-from extractors.support.progress import counted
+from extractors.support.errors import DamagedFileError, InputError, abbreviate
+from extractors.support.progress import count_noun
 from grounding.scoring.metrics import ScoreConfig, Scorer
 from pipeline.experiments.sweep import describe, show
 from pipeline.results.predictions import read_predictions
@@ -46,7 +46,7 @@ def find_runs(store: Path, dataset: str, names: Sequence[str]) -> list[Run]:
         known, wanted = sorted({folder.parent.name for folder in folders}), Path(dataset).resolve().name
         if wanted not in known:
             raise InputError(
-                f"{store}: has no run on {wanted}. It has runs on: {some(known, 20) or 'nothing'}"
+                f"{store}: has no run on {wanted}. It has runs on: {abbreviate(known, 20) or 'nothing'}"
             )
         folders = [folder for folder in folders if folder.parent.name == wanted]
     runs = [_read_run(folder) for folder in [_named(name, folders, store) for name in names] or folders]
@@ -57,14 +57,16 @@ def _read_run(folder: Path) -> Run:
     evaluation = folder / EVALUATION
     key = re.fullmatch(r"\w+-([0-9a-f]{12})", folder.name)  # a folder that was renamed has none
     if key and not key_of(read_recipe(evaluation)).startswith(key[1]):  # another run's file
-        raise Damaged(evaluation)
+        raise DamagedFileError(evaluation)
     return Run(folder, datetime.fromtimestamp(evaluation.stat().st_mtime), read_result(folder))
 
 
 def _named(name: str, folders: Sequence[Path], store: Path) -> Path:
     found = [f for f in folders if f.resolve() == Path(name).resolve() or f.name.startswith(name)]
     if len(found) != 1:
-        problem = f"could be {some([str(folder) for folder in found])}" if found else f"is no run in {store}"
+        problem = (
+            f"could be {abbreviate([str(folder) for folder in found])}" if found else f"is no run in {store}"
+        )
         raise InputError(f"{name} {problem}. paraground runs lists them")
     return found[0]
 
@@ -94,7 +96,7 @@ def list_runs(runs: Sequence[Run]) -> Table:
     ]
     columns = ["Run", "Finished", "Data set", "Split", "mIoU", "Blind prior", "Notes", "Settings that differ"]
     return Table(
-        counted(len(runs), "run"), columns, rows, [f"{n}: {text}" for n, text in enumerate(caveats, 1)]
+        count_noun(len(runs), "run"), columns, rows, [f"{n}: {text}" for n, text in enumerate(caveats, 1)]
     )
 
 
@@ -140,7 +142,7 @@ def _difference(first: Run, other: Run) -> str:
     """Paired: both are scored on each resample of the videos."""
     for path in (run.folder / "predictions.csv" for run in (first, other)):
         if path in damaged_files(path.parent):
-            raise Damaged(path)
+            raise DamagedFileError(path)
     (queries, a), (others, b) = (read_predictions(run.folder / "predictions.csv") for run in (first, other))
     names = f"{other.folder.name} less {first.folder.name}"
     if [(q.video, q.text, q.span) for q in queries] != [(q.video, q.text, q.span) for q in others]:

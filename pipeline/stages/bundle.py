@@ -7,7 +7,7 @@ from extractors.config import BackboneConfig
 from extractors.signature import Signature
 from extractors.support.atomic import copy_file, undo_hard_link
 from extractors.support.checksums import checksum_of, sha256
-from extractors.support.errors import Damaged
+from extractors.support.errors import DamagedFileError
 from extractors.video_encoder import NAMED_WEIGHTS
 from grounding.bundle import CHECKED_FILES, FOLDER, MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from pipeline.config import ParagraphConfig
@@ -15,7 +15,7 @@ from pipeline.plans.run import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.ownership import verify_weights
 from pipeline.stages.train import has_its_weights, weights_path
-from pipeline.store.artifacts import Artifact, Output, set_aside
+from pipeline.store.artifacts import Artifact, Output, quarantine
 from pipeline.store.locks import use
 
 SIGNATURE_VIDEOS = 100
@@ -45,7 +45,7 @@ def has_the_models_weights(plan: Plan) -> bool:
     if not verify_weights(bundled, plan.model):
         return False
     if has_its_weights(plan) and checksum_of(bundled) != checksum_of(weights_path(plan)):
-        set_aside(bundled)
+        quarantine(bundled)
     return bundled.exists()
 
 
@@ -58,7 +58,7 @@ def has_the_right_backbone(plan: Plan) -> bool:
         # A copy has its original's time stamp, which spares every rerun the hashing of a large file.
         untouched = stored.exists() and stored.stat().st_mtime_ns == bundled.stat().st_mtime_ns
         if not untouched and sha256(bundled) != plan.weights:
-            set_aside(bundled)
+            quarantine(bundled)
             bundled.with_name(MANIFEST).unlink(missing_ok=True)  # so that the bundle is written again
             return False
     return True
@@ -73,8 +73,8 @@ def write_bundle(plan: Plan, caveats: list[str]) -> None:
     elif backbone := _stored_backbone(plan):
         files[f"backbone{backbone.suffix}"] = backbone
     for artifact in (plan.vectors, plan.pca):
-        if not artifact.sound():
-            raise Damaged(artifact.path, gone=True)
+        if not artifact.verify_or_quarantine():
+            raise DamagedFileError(artifact.path, gone=True)
     for name, source in files.items():
         copy_file(source, folder / name)
     Manifest(
@@ -103,7 +103,7 @@ def _stored_backbone(plan: Plan) -> Path | None:
     )
     use(plan.store.root, [kept])
     if kept.exists() and sha256(kept) != plan.weights:
-        set_aside(kept)
+        quarantine(kept)
     if not kept.exists() and source.is_file():
         copy_file(source, kept)
     return kept if kept.exists() else None

@@ -9,21 +9,21 @@ import numpy as np
 from extractors.config import DecodeConfig
 from extractors.geometry import Geometry
 from extractors.support.errors import InputError
-from extractors.support.progress import tell
+from extractors.support.progress import log
 from extractors.video.reading import scan, stream_frames
 from extractors.video.timeline import Timeline
 from pipeline.execution.claims import fill, write_index
 from pipeline.plans.run import Plan
-from pipeline.store.artifacts import Artifact, Shelf
+from pipeline.store.artifacts import Artifact, PerVideoArtifacts
 
 
-def shelves(plan: Plan) -> list[Shelf]:
+def shelves(plan: Plan) -> list[PerVideoArtifacts]:
     return [plan.timelines, plan.frames] if plan.config(DecodeConfig).keep_frames else [plan.timelines]
 
 
 def decode_videos(plan: Plan) -> None:
     if plan.sources.unused:
-        tell(f"Leaving out {plan.sources.unused:,} videos that no annotation names.")
+        log(f"Leaving out {plan.sources.unused:,} videos that no annotation names.")
     for shelf, write in zip(shelves(plan), (write_timeline, _write_frames)):
         fill(plan, shelf, f"Decode {shelf.recipe['stage']}", write)
     if not is_deferred(plan):
@@ -37,12 +37,12 @@ def is_deferred(plan: Plan) -> bool:
     )
 
 
-def index(plan: Plan, filled: Sequence[Shelf]) -> None:
+def index(plan: Plan, filled: Sequence[PerVideoArtifacts]) -> None:
     for shelf in reversed(filled):  # the last knows of every bad video
         write_index(plan, shelf, _write_index)
 
 
-def _write_index(shelf: Shelf) -> None:
+def _write_index(shelf: PerVideoArtifacts) -> None:
     with shelf.write_index():
         pass
 
@@ -89,7 +89,7 @@ def write_timeline(plan: Plan, video: str) -> None:
     with plan.ledger.unchanged(path := video_file(plan, video)):
         timeline = scan(path, plan.config(DecodeConfig))
     for note in timeline.notes:
-        tell(f"{path}: {note}")
+        log(f"{path}: {note}")
     with plan.timelines[video].write() as file:
         file["times"] = timeline.times
         attributes = vars(timeline) | {"notes": "\n".join(timeline.notes)}

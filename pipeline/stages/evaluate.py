@@ -9,7 +9,7 @@ import numpy as np
 
 from extractors.support.atomic import write_text
 from extractors.support.checksums import sha256
-from extractors.support.progress import counted, progress_bar
+from extractors.support.progress import count_noun, progress_bar
 from grounding.bundle import MANIFEST, WEIGHTS
 from grounding.moments import unread_words
 from grounding.paragraph import Paragraph, true_spans
@@ -17,7 +17,7 @@ from grounding.scoring.baselines import blind_prior, equal_split
 from grounding.scoring.metrics import ROUNDING, ScoreConfig, auc, fifths, iou
 from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.datasets.spans import check_spans
-from pipeline.execution.devices import workplace
+from pipeline.execution.devices import reserve_device
 from pipeline.plans.run import Plan
 from pipeline.results.predictions import format_predictions
 from pipeline.results.report import format_report
@@ -28,7 +28,7 @@ from pipeline.stages.feature_io import FeatureIndex
 from pipeline.stages.ownership import load_verified_weights
 from pipeline.stages.text import Tokens, read_tokens
 from pipeline.stages.train import prepare, weights_path
-from pipeline.store.artifacts import Output, set_aside
+from pipeline.store.artifacts import Output, quarantine
 from pipeline.store.references import record_needs
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def unchanged(plan: Plan) -> bool:
     """Whether a finished run's files are those that were written for it. Any others are set aside."""
     damaged = damaged_files(plan.evaluation.path.parent)
     for path in damaged:
-        set_aside(path)
+        quarantine(path)
     return all((bundle.has_the_models_weights(plan), bundle.has_the_right_backbone(plan), not damaged))
 
 
@@ -61,7 +61,7 @@ def evaluate_model(plan: Plan) -> None:
     index, tokens = FeatureIndex.read(plan.projected), read_tokens(plan.tokens)
     check_spans(plan.dataset, index.durations)
     record_needs(plan, plan.evaluation)
-    with workplace(plan) as device:
+    with reserve_device(plan) as device:
         found, controls, measures = _predict(plan, paragraphs, index, tokens, device)
     asked = plan.annotated(split)
     whole = partial(with_misses, asked, plan.skipped)
@@ -199,8 +199,8 @@ def _skipping(plan: Plan, split: str) -> list[str]:
     counts = ", ".join(f"{len({s.video for s in own}):,} in {name}" for name, own in lost.items() if own)
     misses = sum(sentence.span is not None for sentence in lost[split])
     return [
-        f"SKIPPED: {counted(len(plan.skipped), 'bad video')} ({counts})."
-        + f" Counted as misses: {counted(misses, f'{split} sentence')}." * bool(misses)
+        f"SKIPPED: {count_noun(len(plan.skipped), 'bad video')} ({counts})."
+        + f" Counted as misses: {count_noun(misses, f'{split} sentence')}." * bool(misses)
     ]
 
 

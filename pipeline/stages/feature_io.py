@@ -7,10 +7,10 @@ from typing import Self
 
 from extractors.feature_files import stored_clips
 from extractors.features import ClipFeatures
-from extractors.support.errors import Damaged, InputError, some
-from extractors.support.progress import tell
+from extractors.support.errors import DamagedFileError, InputError, abbreviate
+from extractors.support.progress import log
 from extractors.video.timeline import without_float_error
-from pipeline.store.artifacts import Artifact, Shelf
+from pipeline.store.artifacts import Artifact, PerVideoArtifacts
 
 RANDOM_WEIGHTS = "RANDOM WEIGHTS: the features come from an untrained backbone."
 SIMULATED = "SIMULATED FEATURES: scores on them say nothing about the real data set."
@@ -28,7 +28,7 @@ def read_features(artifact: Artifact) -> ClipFeatures:
     with artifact.read() as file:
         clips = stored_clips(file)
         if not file.userblock_size and file.attrs["digest"] != _digest(clips):  # stored without a seal
-            raise Damaged(artifact.path)
+            raise DamagedFileError(artifact.path)
         return clips
 
 
@@ -46,7 +46,7 @@ class FeatureIndex:
     width: int
 
     @classmethod
-    def read(cls, shelf: Shelf) -> Self:
+    def read(cls, shelf: PerVideoArtifacts) -> Self:
         with shelf.index.read() as file:
             videos, caveats, digests = (file[name].asstr()[()] for name in ("videos", "caveats", "digests"))
             durations = dict(zip(videos, map(without_float_error, file["durations"][()].tolist())))
@@ -54,7 +54,7 @@ class FeatureIndex:
                 durations, dict(zip(videos, caveats)), dict(zip(videos, digests)), int(file.attrs["width"])
             )
 
-    def write(self, shelf: Shelf) -> None:
+    def write(self, shelf: PerVideoArtifacts) -> None:
         with shelf.write_index() as file:
             for name in ("durations", "caveats", "digests"):
                 file[name] = [getattr(self, name)[video] for video in shelf.items]
@@ -67,11 +67,11 @@ class FeatureIndex:
 def check_widths(videos: Mapping[int, str]) -> None:
     """`videos` has an example of each width."""
     if len(videos) > 1:
-        found = some([f"{width} for {video}" for width, video in videos.items()])
+        found = abbreviate([f"{width} for {video}" for width, video in videos.items()])
         raise InputError(f"The features differ in width: {found}. Each video's must be [clips, width]")
 
 
-def index_features(shelf: Shelf) -> None:
+def index_features(shelf: PerVideoArtifacts) -> None:
     durations, caveats, digests, widths = {}, {}, {}, {}
     for video in shelf.items:
         with shelf[video].read() as file:
@@ -86,4 +86,4 @@ def index_features(shelf: Shelf) -> None:
     index = FeatureIndex(durations, caveats, digests, next(iter(widths)))
     index.write(shelf)
     for caveat in index.all_caveats():
-        tell(caveat)
+        log(caveat)

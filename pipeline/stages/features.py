@@ -12,10 +12,10 @@ from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, Impor
 from extractors.feature_files import read_rows
 from extractors.features import ClipFeatures
 from extractors.support.errors import InputError
-from extractors.support.progress import counted, progress_bar, tell
+from extractors.support.progress import count_noun, log, progress_bar
 from extractors.support.settings import flag
-from pipeline.execution.claims import Outcomes, fill, share_out, write_index
-from pipeline.execution.devices import workplace
+from pipeline.execution.claims import Outcomes, fill, process_unclaimed, write_index
+from pipeline.execution.devices import reserve_device
 from pipeline.plans.run import Plan
 from pipeline.stages.decode import index, read_timeline, shelves, stored_frames, video_file, video_frames
 from pipeline.stages.feature_io import RANDOM_WEIGHTS, SIMULATED, index_features, write_features
@@ -35,7 +35,7 @@ def check_backbone(plan: Plan) -> None:
 def extract_features(plan: Plan) -> None:
     """As many of the missing videos as nobody else takes first."""
     if plan.pending(plan.all_features):
-        with workplace(plan) as device:
+        with reserve_device(plan) as device:
             if videos := plan.pending(plan.all_features):  # there may have been a wait for the device
                 _extract(plan, videos, device)
 
@@ -72,10 +72,10 @@ def _extract(plan: Plan, videos: list[str], device: "torch.device") -> None:
     def passed(video: str) -> None:
         bar.total = (bar.total or 0) - sizes[video]
 
-    tell(f"Extracting {len(videos):,} of {len(shelf.items):,} videos on {device}, in {precision}.")
+    log(f"Extracting {len(videos):,} of {len(shelf.items):,} videos on {device}, in {precision}.")
     sizes = {video: len(job(video).times) for video in videos}
     with progress_bar("Extract", sum(sizes.values()), "clip") as bar:
-        share_out(plan, shelf, videos, work, passed)
+        process_unclaimed(plan, shelf, videos, work, passed)
 
 
 def collect_features(plan: Plan) -> None:
@@ -105,8 +105,8 @@ def _import(plan: Plan, video: str) -> None:
 def tell_sources(plan: Plan) -> None:
     """Where the features came from, if the user might think otherwise."""
     if gone := sum(plan.sources.by_video[video].path is None for video in plan.features.items):
-        tell(f"Stored features were used for {counted(gone, 'video')} no longer in {plan.dataset.folder}.")
+        log(f"Stored features were used for {count_noun(gone, 'video')} no longer in {plan.dataset.folder}.")
     extraction = (DecodeConfig, BackboneConfig, ExtractConfig)
     idle = extraction if plan.sources.kind == "features" else (ImportConfig,)
     if names := [flag(f.name) for config in idle for f in fields(config) if f.name in plan.given]:
-        tell(f"Not used, as this data set is read from its {plan.sources.kind}: {', '.join(names)}")
+        log(f"Not used, as this data set is read from its {plan.sources.kind}: {', '.join(names)}")

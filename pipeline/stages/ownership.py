@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from extractors.support.checksums import checksum_of, owner_of
-from extractors.support.errors import Damaged
+from extractors.support.errors import DamagedFileError
 from grounding.bundle import WEIGHTS
 from pipeline.plans.run import Plan
-from pipeline.store.artifacts import Artifact, set_aside, sound
+from pipeline.store.artifacts import Artifact, quarantine, verify_or_quarantine
 from pipeline.store.references import NEEDS
 
 if TYPE_CHECKING:
@@ -29,15 +29,15 @@ SAME_SECONDS, SAME_SHARE = 0.01, 0.9  # the same weights repeat this share of th
 
 def verify_weights(path: Path, model: Artifact) -> bool:
     """Whether `path` holds undamaged weights of this model. Other weights are set aside."""
-    if sound(path) and _are_of_another_model(path, model):
-        set_aside(path)
+    if verify_or_quarantine(path) and _are_of_another_model(path, model):
+        quarantine(path)
     return path.exists()
 
 
 def _are_of_another_model(path: Path, model: Artifact) -> bool:
     if owner := owner_of(path):
         return owner != model.key
-    if not model.sound():
+    if not model.verify_or_quarantine():
         return False
     with model.read() as file:
         if NAMES_OWNER in file.attrs:
@@ -67,10 +67,10 @@ def load_verified_weights(plan: Plan, method: "Method", corpus: "Corpus", path: 
     try:
         load_weights(method, path)
     except OtherWeights as error:
-        raise Damaged(path) from error
+        raise DamagedFileError(path) from error
     owner = owner_of(path)
     if not (owner == plan.model.key if owner else _answers_as_before(plan, method, corpus)):
-        raise Damaged(path)
+        raise DamagedFileError(path)
 
 
 def _answers_as_before(plan: Plan, method: "Method", corpus: "Corpus") -> bool:
@@ -86,7 +86,7 @@ def _answers_as_before(plan: Plan, method: "Method", corpus: "Corpus") -> bool:
         miou = 100 * float(np.nanmean(best_ious(predict(method, corpus, val), val, corpus)))
         on_cpu = summary["device"] == next(method.parameters()).device.type == "cpu"
         return abs(miou - summary["val_miou"]) <= (CPU_TOLERANCE if on_cpu else GPU_TOLERANCE)
-    if not plan.evaluation.sound():
+    if not plan.evaluation.verify_or_quarantine():
         return True
     with plan.evaluation.read() as file:
         before = file["predictions"][:, 0]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from extractors.config import PCAConfig
-from extractors.pca import PCA, read_pca, worthwhile
+from extractors.pca import PCA, read_pca, reduces_enough
 from extractors.support.progress import progress_bar
 from pipeline.plans.run import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features, write_features
@@ -16,7 +16,7 @@ def fit_pca(plan: Plan) -> None:
     dim = plan.config(PCAConfig).pca_dim
     pca = (
         PCA.fit(_training_rows(plan), dim)
-        if worthwhile(FeatureIndex.read(plan.features).width, dim)
+        if reduces_enough(FeatureIndex.read(plan.features).width, dim)
         else None
     )
     with plan.pca.write() as file:

@@ -53,7 +53,7 @@ def _word_vectors(plan: Plan) -> Any:
     """gensim's KeyedVectors, mapped from the store."""
     artifact, glove = plan.vectors, plan.config(TextConfig).glove
     with locked(plan.store.root, artifact.path):  # other data sets share them
-        if not artifact.sound():
+        if not artifact.verify_or_quarantine():
             path = download_vectors(glove) if glove in GENSIM_NAMES else Path(glove).expanduser()
             with plan.ledger.unchanged(path):
                 words, vectors = read_vectors(path)

@@ -10,7 +10,7 @@ from grounding.bundle import WEIGHTS
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from pipeline.datasets.spans import check_spans
-from pipeline.execution.devices import workplace
+from pipeline.execution.devices import reserve_device
 from pipeline.plans.run import Plan
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.ownership import NAMES_OWNER, verify_weights
@@ -63,7 +63,7 @@ def prepare(plan: Plan, index: FeatureIndex, tokens: Tokens) -> "tuple[Method, C
 
 
 def train_model(plan: Plan) -> None:
-    with workplace(plan) as device:
+    with reserve_device(plan) as device:
         _train(plan, device)
 
 

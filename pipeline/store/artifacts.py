@@ -12,12 +12,12 @@ from typing import Any, Self
 
 import h5py
 
-from extractors.support.atomic import writing
-from extractors.support.checksums import BLANK, is_damaged, seal
+from extractors.support.atomic import atomic_write
+from extractors.support.checksums import BLANK_CHECKSUM, is_damaged, write_checksum
 from extractors.support.checksums import key_of as key_of
-from extractors.support.errors import Damaged, InputError
-from extractors.support.progress import tell
-from pipeline.store.deferred_error_file import PatientFile
+from extractors.support.errors import DamagedFileError, InputError
+from extractors.support.progress import log
+from pipeline.store.deferred_error_file import DeferredErrorFile
 
 FORMAT = 1
 TRAINING, EVALUATION = "training.h5", "evaluation.h5"  # written last, so they mark their folders as whole
@@ -27,36 +27,36 @@ Recipe = Mapping[str, Any]
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[h5py.File]:
+def open_artifact(path: Path) -> Iterator[h5py.File]:
     """An artifact, if it is as it was written."""
     sealed = False
     try:
         if is_damaged(path):
-            raise Damaged(path)
+            raise DamagedFileError(path)
         with h5py.File(path, "r", locking=False) as file:
             sealed = bool(file.userblock_size)
             if (found := file.attrs["format"]) != FORMAT:
                 raise InputError(f"{path}: has format {found}; this release reads {FORMAT}")
             yield file
     except FileNotFoundError as error:
-        raise Damaged(path, gone=True) from error
+        raise DamagedFileError(path, gone=True) from error
     except (OSError, KeyError, RuntimeError) as error:
         if sealed or getattr(error, "errno", None):
             raise  # not the file's fault
-        raise Damaged(path) from error
+        raise DamagedFileError(path) from error
 
 
 def read_recipe(path: Path) -> dict[str, Any]:
     """What an artifact says that it was made from."""
-    with opened(path) as file:
+    with open_artifact(path) as file:
         return json.loads(file.attrs["recipe"])
 
 
-def set_aside(path: Path) -> None:
+def quarantine(path: Path) -> None:
     """Not deleted: it may be all that is left of a video, or hold someone's edits."""
     with suppress(FileNotFoundError):
         path.rename(path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{DAMAGED}"))
-        tell(f"{path} is damaged, or belongs elsewhere. It is set aside, and made again.")
+        log(f"{path} is damaged, or belongs elsewhere. It is set aside, and made again.")
 
 
 @dataclass(frozen=True)
@@ -71,38 +71,38 @@ class Artifact:
     def exists(self) -> bool:
         return self.path.exists()
 
-    def sound(self) -> bool:
+    def verify_or_quarantine(self) -> bool:
         """Whether it exists, after being set aside if it is damaged."""
         try:
             with self.read():
                 return True
-        except Damaged as error:
+        except DamagedFileError as error:
             if not error.gone:
-                set_aside(self.path)
+                quarantine(self.path)
             return False
 
     @contextmanager
     def write(self) -> Iterator[h5py.File]:
-        with writing(self.path) as aside:
-            with PatientFile(aside) as raw:
+        with atomic_write(self.path) as aside:
+            with DeferredErrorFile(aside) as raw:
                 with h5py.File(raw, "w", userblock_size=512) as file:
                     file.attrs["format"] = FORMAT
                     file.attrs["recipe"] = json.dumps(self.recipe, sort_keys=True)
                     yield file
                 raw.seek(0)
-                raw.write(BLANK)
-            seal(aside)
+                raw.write(BLANK_CHECKSUM)
+            write_checksum(aside)
 
     @contextmanager
     def read(self) -> Iterator[h5py.File]:
-        with opened(self.path) as file:
+        with open_artifact(self.path) as file:
             if file.attrs["recipe"] != json.dumps(self.recipe, sort_keys=True):  # another file, by this name
-                raise Damaged(self.path)
+                raise DamagedFileError(self.path)
             yield file
 
 
 @dataclass(frozen=True)
-class Shelf:
+class PerVideoArtifacts:
     """One artifact for each video, in a folder that every data set with the same recipe shares."""
 
     root: Path  # of the store
@@ -135,16 +135,16 @@ class Shelf:
         have = {path.stem for path in self.folder.glob("*.h5")}
         return list({item: video for video, item in self.items.items() if item not in have}.values())
 
-    def sound(self) -> bool:
+    def verify_or_quarantine(self) -> bool:
         """Reads only the files that changed after the index. Other damage shows when a file is used."""
-        if not self.index.sound():
+        if not self.index.verify_or_quarantine():
             return False
         since, folder = self.index.path.stat().st_mtime_ns, f"{self.folder}{os.sep}"
         try:
             times = {v: os.stat(f"{folder}{item}.h5").st_ctime_ns for v, item in self.items.items()}  # noqa: PTH116
         except FileNotFoundError:
             return False
-        checks = [self[video].sound() for video, changed in times.items() if changed > since]
+        checks = [self[video].verify_or_quarantine() for video, changed in times.items() if changed > since]
         if checks and all(checks):
             with suppress(OSError):  # a store may be read-only
                 os.utime(self.index.path)
@@ -153,7 +153,7 @@ class Shelf:
     def scrub(self) -> None:
         """Set aside every damaged file."""
         for video in self.items:
-            self[video].sound()
+            self[video].verify_or_quarantine()
 
     @contextmanager
     def write_index(self) -> Iterator[h5py.File]:
@@ -165,27 +165,27 @@ class Shelf:
             yield file
 
 
-Output = Artifact | Shelf | Path
+Output = Artifact | PerVideoArtifacts | Path
 
 
 def path_of(output: Output) -> Path:
-    if isinstance(output, Shelf):
+    if isinstance(output, PerVideoArtifacts):
         return output.index.path
     return output if isinstance(output, Path) else output.path
 
 
-def places_of(made: Artifact | Shelf) -> list[Path]:
+def paths_of(made: Artifact | PerVideoArtifacts) -> list[Path]:
     """The files and folders that belong to it."""
-    if isinstance(made, Shelf):
+    if isinstance(made, PerVideoArtifacts):
         return [made.index.path, made.folder]
     return [made.path.parent if made.recipe["stage"] in ("models", "runs") else made.path]
 
 
-def sound(output: Output) -> bool:
+def verify_or_quarantine(output: Output) -> bool:
     if not isinstance(output, Path):
-        return output.sound()
+        return output.verify_or_quarantine()
     if output.suffix in (".h5", ".safetensors") and output.exists() and is_damaged(output):
-        set_aside(output)
+        quarantine(output)
     return output.exists()
 
 
@@ -197,5 +197,5 @@ class Store:
         recipe = {"stage": stage, **recipe}
         return Artifact(self.root / stage / f"{key_of(recipe)}.h5", recipe)
 
-    def shelf(self, stage: str, recipe: Recipe, items: Mapping[str, str]) -> Shelf:
-        return Shelf(self.root, {"stage": stage, **recipe}, items)
+    def shelf(self, stage: str, recipe: Recipe, items: Mapping[str, str]) -> PerVideoArtifacts:
+        return PerVideoArtifacts(self.root, {"stage": stage, **recipe}, items)

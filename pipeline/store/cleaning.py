@@ -54,7 +54,7 @@ def clean(root: Path, remove: str) -> str:
         )
     doomed = {"nothing": (), "litter": (LITTER,), "unused": (LITTER, UNUSED)}[remove]
     sizes, counts, seen = defaultdict[str, Counter[str]](Counter), Counter[str](), set[tuple[int, int]]()
-    with locks.gate(root) if doomed else nullcontext():
+    with locks.gc_lock(root) if doomed else nullcontext():
         judge, removals = _Judge(root), list[Path]()
         for stage, path, status in _files(root):
             kind, inode = judge.kind(path, status), (status.st_dev, status.st_ino)

@@ -7,7 +7,7 @@ from typing import Any
 _KEPT_BYTES = 1 << 28  # of lost writes; HDF5 reads its own tables back, and those are far smaller
 
 
-class PatientFile(io.FileIO):
+class DeferredErrorFile(io.FileIO):
     def __init__(self, path: Path) -> None:
         super().__init__(path, "w+")
         self._error: OSError | None = None

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from extractors.support.atomic import write_text
-from extractors.support.errors import InputError, Mishap, blaming
+from extractors.support.errors import InputError, TransientError, as_input_error
 from extractors.support.progress import progress_bar
-from pipeline.store.artifacts import FORMAT, key_of, set_aside
+from pipeline.store.artifacts import FORMAT, key_of, quarantine
 from pipeline.store.locks import locked
 
 _QUIET_BYTES = 200 << 20  # hashed too fast to need a bar
@@ -70,7 +70,7 @@ class Ledger:
 
     def _require_unchanged(self, path: Path | None) -> None:
         if path in self._stamps and not (path.exists() and _stamp(path) == self._stamps[path]):
-            raise Mishap(f"{path}: changed while the command was running. Run it again")
+            raise TransientError(f"{path}: changed while the command was running. Run it again")
 
     def upgrade(self, name: str) -> dict[str, Any]:
         """Return how far an upgrade of the store has come. It is empty before the upgrade starts."""
@@ -92,7 +92,7 @@ class Ledger:
     def digest(self, path: Path) -> str | None:
         """Of the file, or of what it last held if it is gone. None if it was never seen."""
         if path.is_file():
-            with blaming(path, "cannot be read", OSError):
+            with as_input_error(path, "cannot be read", OSError):
                 path.open("rb").close()
             return self.digests([path])[path]
         return _load(self._page(path.parent)).get("files", {}).get(path.name, [None])[-1]
@@ -131,7 +131,7 @@ class Ledger:
 
 
 def _stamp(path: Path) -> list[int]:
-    with blaming(path, "cannot be read", OSError):
+    with as_input_error(path, "cannot be read", OSError):
         status = path.stat()
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]  # a copy can keep mtime, but not ctime
 
@@ -159,7 +159,7 @@ def _load(path: Path) -> dict[str, Any]:
         return {}
     except (ValueError, TypeError, KeyError):
         pass
-    set_aside(path)
+    quarantine(path)
     return {}
 
 

@@ -73,7 +73,7 @@ def use(root: Path, paths: Iterable[Path]) -> None:
     with suppress(OSError):  # what cannot be written to can still be read
         lease = _join(root)
         if new := set(paths) - lease.named:
-            with gate(root), (lease.folder / "uses").open("a", encoding="utf-8") as file:
+            with gc_lock(root), (lease.folder / "uses").open("a", encoding="utf-8") as file:
                 file.writelines(f"{path.relative_to(root).as_posix()}\n" for path in new)
             lease.named |= new
 
@@ -86,7 +86,7 @@ def count(root: Path, event: str) -> int:
         return file.readlines().count(line)
 
 
-def gate(root: Path) -> BaseFileLock:
+def gc_lock(root: Path) -> BaseFileLock:
     """While it is held, no command starts on the store or comes to use more of it."""
     return FileLock(root / LOCKS / "gate")
 
@@ -120,7 +120,7 @@ def _join(root: Path) -> _Lease:
     if not (lease and lease.folder.exists()):
         folder = root / LOCKS / f"{_command}-{uuid.uuid4().hex[:8]}"
         lease = _Lease(folder, FileLock(folder / "held", thread_local=False))
-        with gate(root):
+        with gc_lock(root):
             lease.lock.acquire()
             (folder / "uses").touch()
         _leases[root] = lease

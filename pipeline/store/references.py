@@ -6,11 +6,11 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from extractors.support.errors import Damaged
+from extractors.support.errors import DamagedFileError
 from extractors.text.word_vectors import GENSIM_NAMES
 from extractors.video_encoder import NAMED_WEIGHTS
 from pipeline.plans.run import Plan
-from pipeline.store.artifacts import EVALUATION, Artifact, opened
+from pipeline.store.artifacts import EVALUATION, Artifact, open_artifact
 from pipeline.store.ledger import Ledger
 
 NEEDS = "needs.h5"
@@ -40,12 +40,12 @@ class References:
     def needs(self, folder: Path) -> Iterator[Path]:
         """Of a run or a model: files, and whole folders."""
         try:
-            with opened(folder / NEEDS) as file:
+            with open_artifact(folder / NEEDS) as file:
                 paths, indexes, shelves = (
                     [self.root / name for name in file[part].asstr()[()]]
                     for part in ("paths", "indexes", "shelves")
                 )
-        except Damaged:
+        except DamagedFileError:
             yield from (self.root / stage for stage in INPUTS)
             yield self._model(folder)
             return
@@ -65,12 +65,12 @@ class References:
                     self._is_present(path.stem) and (weights in NAMED_WEIGHTS or self._is_present(weights))
                 )
             if stage == "imported":
-                with opened(path) as file:
+                with open_artifact(path) as file:
                     return not self._is_present(file.attrs.get("source", ""))
             if stage == "vectors":
                 source = _recipe(path)["vectors"]
                 return source not in GENSIM_NAMES and not self._is_present(source)
-        except Damaged:
+        except DamagedFileError:
             return path.exists()
         return stage in ("timelines", "frames", "backbones") and not self._is_present(path.stem)
 
@@ -89,14 +89,14 @@ class References:
             return folder
         try:
             return self.root / "models" / _recipe(folder / EVALUATION)["model"]
-        except Damaged:
+        except DamagedFileError:
             return self.root / "models"
 
     def _read_index(self, index: Path) -> list[Path]:
         try:
-            with opened(index) as file:
+            with open_artifact(index) as file:
                 return [self.root / name for name in file["files"].asstr()[()]]
-        except Damaged:
+        except DamagedFileError:
             return []
 
     def _first_recipe(self, shelf: Path) -> dict[str, Any]:
@@ -111,5 +111,5 @@ class References:
 
 
 def _recipe(path: Path) -> dict[str, Any]:
-    with opened(path) as file:
+    with open_artifact(path) as file:
         return json.loads(file.attrs["recipe"])

@@ -3,20 +3,22 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from extractors.support.errors import Damaged, InputError
+from extractors.support.errors import DamagedFileError, InputError
 from pipeline.store import locks
-from pipeline.store.artifacts import Artifact, Shelf, set_aside
+from pipeline.store.artifacts import Artifact, PerVideoArtifacts, quarantine
 
 MOST_REPAIRS = 3  # of one file, by one command
 
 
-def set_aside_damage(error: Damaged, root: Path, used: Iterable[Artifact | Shelf]) -> None:
+def quarantine_damaged(
+    error: DamagedFileError, root: Path, used: Iterable[Artifact | PerVideoArtifacts]
+) -> None:
     """With any others on its shelf: damage seldom comes alone, and each find starts the stage again."""
     path = error.path
     if not path.is_relative_to(root) or locks.count(root, str(path)) > MOST_REPAIRS:
         raise InputError(f"{path}: is damaged or gone each time that it is made. Check the disk")
     if not error.gone:  # or another worker may have made it anew by now
-        set_aside(path)
-    shelves = {own.folder: own for own in used if isinstance(own, Shelf)}
+        quarantine(path)
+    shelves = {own.folder: own for own in used if isinstance(own, PerVideoArtifacts)}
     if path.parent in shelves:
         shelves[path.parent].scrub()

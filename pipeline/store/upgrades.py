@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from extractors.config import DecodeConfig
-from extractors.support.errors import InputError, Mishap
-from extractors.support.progress import counted, progress_bar, tell
+from extractors.support.errors import InputError, TransientError
+from extractors.support.progress import count_noun, log, progress_bar
 from extractors.video.reading import scan
 from pipeline.datasets.sources import Source
 from pipeline.store.faults import FAULTS
@@ -57,7 +57,7 @@ def _review(sources: Mapping[str, Source], ledger: Ledger, config: DecodeConfig)
                 ledger.remember_upgrade(_RECORD, record)
             bar.update()
     if misread := len(record["corrected"]) - corrected_before:
-        tell(f"An earlier release misread {counted(misread, 'video')}. Their features are made again.")
+        log(f"An earlier release misread {count_noun(misread, 'video')}. Their features are made again.")
     return record
 
 
@@ -81,7 +81,7 @@ def _was_misread(path: Path, ledger: Ledger, config: DecodeConfig) -> bool:
     try:
         with ledger.unchanged(path):
             return scan(path, config).needs_correction
-    except Mishap:
+    except TransientError:
         raise
     except InputError:
         return True  # the stage that reads it again names the cause

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from extractors.support.errors import InputError, blaming
-from extractors.support.progress import tell
+from extractors.support.errors import InputError, as_input_error
+from extractors.support.progress import log
 from grounding.grounder import EncodedVideo, Grounder
 from pipeline.config import ServeConfig
 from pipeline.datasets.names import VIDEO_SUFFIXES
@@ -36,7 +36,9 @@ def serve(model: Path, config: ServeConfig) -> None:
         import gradio as gr
 
         page, fonts = _page(grounder), ["system-ui", "sans-serif"]
-        with blaming(f"{config.host}:{config.port}", "cannot be listened on; try another --port", OSError):
+        with as_input_error(
+            f"{config.host}:{config.port}", "cannot be listened on; try another --port", OSError
+        ):
             _, url, _ = page.launch(
                 server_name=config.host,
                 server_port=config.port,
@@ -49,7 +51,7 @@ def serve(model: Path, config: ServeConfig) -> None:
                 css=asset("serve.css"),
                 head=f"<script>{asset('play.js')}{asset('serve.js')}</script>",
             )
-        tell(f"Serving {url} until Ctrl-C.")
+        log(f"Serving {url} until Ctrl-C.")
         page.block_thread()
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from extractors.feature_files import read_rows
 from extractors.features import ClipFeatures
-from extractors.pca import PCA, worthwhile
+from extractors.pca import PCA, reduces_enough
 from extractors.support.errors import InputError
 
 ROWS = np.arange(12, dtype="f4").reshape(4, 3)
@@ -29,8 +29,8 @@ def test_pca_of_too_few_rows_keeps_its_width(rows):
 
 
 def test_pca_is_skipped_for_narrow_features():
-    assert [worthwhile(width, 500) for width in (300, 500, 512, 768)] == [False, False, False, True]
-    assert not worthwhile(4096, 0)
+    assert [reduces_enough(width, 500) for width in (300, 500, 512, 768)] == [False, False, False, True]
+    assert not reduces_enough(4096, 0)
 
 
 def test_row_times():

@@ -195,6 +195,6 @@ def test_a_damaged_checkpoint_starts_the_training_again():
 
 def test_a_disk_that_damages_everything_ends_the_run(monkeypatch):
     write_feature_folder(Path("set"))
-    monkeypatch.setattr("pipeline.store.artifacts.seal", lambda path: None)
+    monkeypatch.setattr("pipeline.store.artifacts.write_checksum", lambda path: None)
     with pytest.raises(tasks.InputError, match="Check the disk"):
         tasks.run("ImportFeatures", dataset="set")

@@ -9,7 +9,7 @@ import pytest
 
 import tasks
 from pipeline.commands.main import main
-from pipeline.store.artifacts import set_aside
+from pipeline.store.artifacts import quarantine
 from tests.helpers import write_feature_folder, write_footage, write_video
 from tests.tasks.commands import FOOTAGE, Command, predictions, tiny, writes
 
@@ -104,7 +104,7 @@ def test_it_keeps_the_features_of_an_unfinished_extraction():
 def test_damaged_features_stay_until_they_are_made_again():
     write_feature_folder(Path("set"))
     tasks.run("ImportFeatures", dataset="set")
-    set_aside(next(Path("artifacts").glob("imported/*/*.h5")))
+    quarantine(next(Path("artifacts").glob("imported/*/*.h5")))
     assert gc("litter") == set()
     tasks.run("ImportFeatures", dataset="set")
     assert [path.suffix for path in gc("litter")] == [".damaged"]

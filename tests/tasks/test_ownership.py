@@ -41,7 +41,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*.*") if "locks" not in path.parts}
 
 
-def set_aside():
+def quarantine():
     return sorted(path.name.split(".")[1] for path in Path("artifacts").rglob("*.damaged"))
 
 
@@ -54,7 +54,7 @@ def test_writing_over_a_bundle_changes_nothing_else():
         shutil.copy(path, deployed)
     (deployed / "vectors.h5").write_text("anything")
     assert contents("artifacts") == before
-    assert metrics(evaluate())["miou"] == score != metrics(second)["miou"] and not set_aside()
+    assert metrics(evaluate())["miou"] == score != metrics(second)["miou"] and not quarantine()
 
 
 @pytest.mark.parametrize("name", [WEIGHTS, "pca.h5", "vectors.h5", "model.json"])
@@ -65,7 +65,7 @@ def test_another_runs_file_in_a_bundle_is_refused_and_made_again(name):
     with pytest.raises(InputError, match=f"does not belong.*{name}|{name}: does not belong"):
         Grounder.load(shutil.copytree(bundle(first), "elsewhere"))
     evaluate()
-    assert set_aside() == [name.split(".")[0]]
+    assert quarantine() == [name.split(".")[0]]
     assert {path: path.read_bytes() for path in before} == before
 
 
@@ -96,7 +96,7 @@ def test_another_trainings_checkpoint_is_not_carried_on(monkeypatch):
     shutil.copy(checkpoint, first.model.path.parent)
     first.model.path.unlink()
     shutil.rmtree(first.evaluation.path.parent)
-    assert metrics(evaluate())["miou"] == score and set_aside() == ["checkpoint"]
+    assert metrics(evaluate())["miou"] == score and quarantine() == ["checkpoint"]
 
 
 def test_projected_features_are_taken_only_under_the_models_pca():
@@ -128,7 +128,7 @@ def test_a_bundles_backbone_is_kept_in_the_store_and_copied_again(footage):
     Path("own.pth").unlink()
     backbone.write_text("another network")
     evaluate(**settings)
-    assert backbone.read_bytes() == before and set_aside() == ["backbone"]
+    assert backbone.read_bytes() == before and quarantine() == ["backbone"]
 
 
 class TestAStoreWithHardLinks:
@@ -154,13 +154,13 @@ class TestAStoreWithHardLinks:
         plan = run("EvaluateVPTR", **settings)
         stored = [plan.pca.path, plan.vectors.path, plan.model.path.with_name(WEIGHTS)]
         assert {path.stat().st_nlink for path in (*stored, *folder.iterdir())} == {1}
-        assert contents("artifacts/models") == before and not set_aside()
+        assert contents("artifacts/models") == before and not quarantine()
 
     @pytest.mark.parametrize("method", ["VPTR", "SVPTR", "CRM", "SpanChain"])
     def test_its_weights_pass_for_their_own(self, settings, method):
         settings = json.loads(Path("commands.json").read_text())[f"Evaluate{method}"]
         shutil.rmtree("artifacts/runs")
-        assert Grounder.load(bundle(run(f"Evaluate{method}", **settings))) and not set_aside()
+        assert Grounder.load(bundle(run(f"Evaluate{method}", **settings))) and not quarantine()
 
     @pytest.mark.parametrize("clue", ["another model has them", "they score otherwise"])
     def test_weights_that_were_overwritten_through_a_link_are_trained_again(self, settings, clue):
@@ -173,5 +173,5 @@ class TestAStoreWithHardLinks:
             folder.rename("deploy")
         before = read_predictions(folder.with_name("predictions.csv"))[1]
         plan = run("EvaluateVPTR", **settings)
-        assert set(set_aside()) == {"weights"} and Grounder.load(folder).manifest.model == plan.model.key
+        assert set(quarantine()) == {"weights"} and Grounder.load(folder).manifest.model == plan.model.key
         assert read_predictions(folder.with_name("predictions.csv"))[1] == pytest.approx(before, abs=0.05)

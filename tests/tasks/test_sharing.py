@@ -72,7 +72,7 @@ def test_a_task_keeps_to_its_share_of_the_cores(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 12)
     monkeypatch.setattr(torch, "set_num_threads", counts.append)
     write_feature_folder(Path("set"))
-    with places.workplace(Plan({"dataset": "set", "device": "cpu", "cpu_share": 1 / 3})):
+    with places.reserve_device(Plan({"dataset": "set", "device": "cpu", "cpu_share": 1 / 3})):
         assert counts == [4]
     assert counts == [4, 12]
 

@@ -6,7 +6,7 @@ A new format gets a module with a function that recognises it and one that reads
 from collections.abc import Iterator
 from pathlib import Path
 
-from extractors.support.errors import InputError, reporting
+from extractors.support.errors import InputError, reporting_errors
 from extractors.support.text_files import read_text
 from pipeline.csv_files import Columns, has_header, parse_table
 from pipeline.datasets.readers import charades, ego4d, elan, json_layouts, label_studio, via
@@ -33,7 +33,7 @@ def is_annotation_file(path: Path, columns: Columns) -> bool:
 
 def read_annotations(path: Path, reading: Reading | None = None) -> Iterator[Sentence]:
     reading = reading or Reading()
-    with reporting(reading.report):
+    with reporting_errors(reading.report):
         yield from _reader(path, reading)
 
 

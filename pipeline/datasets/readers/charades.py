@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from extractors.support.errors import Report, blaming, reporting
+from extractors.support.errors import ErrorHandler, as_input_error, reporting_errors
 from extractors.support.text_files import one_line
 from pipeline.csv_files import Columns, parse_time, read_table
 from pipeline.datasets.sentences import Sentence
@@ -16,7 +16,7 @@ def is_charades_sta(path: Path, text: str) -> bool:
     return path.match("charades_sta_*.txt") or bool(re.match(r"\s*\S+ [\d.]+ [\d.]+##", text))
 
 
-def read_charades_sta(path: Path, text: str, report: Report) -> Iterator[Sentence]:
+def read_charades_sta(path: Path, text: str, report: ErrorHandler) -> Iterator[Sentence]:
     """Lines of `video start end##sentence`, with durations from Charades' own tables beside the file."""
     rows = (
         row
@@ -27,7 +27,10 @@ def read_charades_sta(path: Path, text: str, report: Report) -> Iterator[Sentenc
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             place = f"{path}, line {number}"
-            with reporting(report), blaming(place, "expected 'video start end##sentence'", ValueError):
+            with (
+                reporting_errors(report),
+                as_input_error(place, "expected 'video start end##sentence'", ValueError),
+            ):
                 head, sentence = line.split("##", 1)
                 video, start, end = head.split()
                 if not one_line(sentence):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from extractors.support.errors import reporting
+from extractors.support.errors import reporting_errors
 from pipeline.datasets.readers.reading import Reading, as_number, as_object, as_text, expecting_layout
 from pipeline.datasets.sentences import Sentence, split_name
 
@@ -18,7 +18,7 @@ def read_ego4d(path: Path, content: Any, reading: Reading) -> Iterator[Sentence]
     """The queries about each clip or, with --columns video=video_uid, about each whole video."""
     for number, video in enumerate(content["videos"]):
         place = f"{path}, video {number}"
-        with reporting(reading.report), expecting_layout(place):
+        with reporting_errors(reading.report), expecting_layout(place):
             yield from _read_video(place, as_object(video), reading)
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from extractors.support.errors import InputError, blaming, reporting
+from extractors.support.errors import InputError, as_input_error, reporting_errors
 from grounding.paragraph import Span
 from pipeline.csv_files import Columns, has_header, parse_table, parse_time
-from pipeline.datasets.names import VIDEO_SUFFIXES, bare, name_in_address
+from pipeline.datasets.names import VIDEO_SUFFIXES, name_in_address, strip_extensions
 from pipeline.datasets.readers.reading import Reading, as_number, expecting_layout
 from pipeline.datasets.sentences import Sentence
 
@@ -81,7 +81,7 @@ def read_elan_table(path: Path, text: str, reading: Reading) -> Iterator[Sentenc
     for row in rows:
         if not row.cells[tier] and any(row.cells[name] for name in tiers):
             continue  # a row of another tier
-        with reporting(reading.report):
+        with reporting_errors(reading.report):
             document = row.cells.get("video", row.cells.get("file", row.cells.get("file_path", path.stem)))
             video = name_in_address(document).removesuffix(".eaf")
             span = row.span("start", "end", 1000 if row.titles["start"][1] == "begin_time_msec" else 1)
@@ -90,7 +90,7 @@ def read_elan_table(path: Path, text: str, reading: Reading) -> Iterator[Sentenc
 
 def read_eaf(path: Path, video: str, reading: Reading) -> Iterator[Sentence]:
     """One tier's annotations, about the linked video. `video` is used if the document links to none."""
-    with blaming(
+    with as_input_error(
         path, "cannot be read as an ELAN file", ElementTree.ParseError, OSError, LookupError, ValueError
     ):
         document = ElementTree.parse(path).getroot()
@@ -105,7 +105,7 @@ def read_eaf(path: Path, video: str, reading: Reading) -> Iterator[Sentence]:
         by_id = {one.attrib["ANNOTATION_ID"]: one for one in document.iterfind("TIER/ANNOTATION/*")}
     for annotation in tier.iterfind("ANNOTATION/*"):
         place = f"{path}, annotation {annotation.get('ANNOTATION_ID')}"
-        with reporting(reading.report), expecting_layout(place):
+        with reporting_errors(reading.report), expecting_layout(place):
             aligned = _aligned(annotation, by_id, len(tiers))
             times = [slots[aligned.attrib[key]] for key in ("TIME_SLOT_REF1", "TIME_SLOT_REF2")]
             if None in times:
@@ -119,7 +119,9 @@ def _linked_video(document: Element, default: str) -> tuple[str, float]:
     """The video's name, and the millisecond of it at which the document's times start."""
     links = {name_in_address(link.attrib["MEDIA_URL"]): link for link in document.iter("MEDIA_DESCRIPTOR")}
     videos = [name for name in links if name.lower().endswith(VIDEO_SUFFIXES)]
-    namesakes = [name for name in videos if bare(name) == bare(default.rpartition("/")[2])]
+    namesakes = [
+        name for name in videos if strip_extensions(name) == strip_extensions(default.rpartition("/")[2])
+    ]
     if not videos:
         return default, 0
     origin = as_number(links[(namesakes or videos)[0]].get("TIME_ORIGIN", 0))

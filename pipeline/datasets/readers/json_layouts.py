@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from extractors.support.errors import InputError, blaming, reporting
+from extractors.support.errors import InputError, as_input_error, reporting_errors
 from extractors.support.text_files import one_line
 from pipeline.csv_files import FRAMES_ADVICE, Columns, Row, parse_time, plain_title
 from pipeline.datasets.readers.reading import Reading, expecting_layout
@@ -31,14 +31,14 @@ def parse_json(text: str, place: str) -> Any:
             raise InputError(f"{place}: {twice!r} is given twice")
         return members
 
-    with blaming(place, "is not valid JSON", ValueError, RecursionError):
+    with as_input_error(place, "is not valid JSON", ValueError, RecursionError):
         return json.loads(text, object_pairs_hook=unique)
 
 
 def entries_of_lines(path: Path, text: str, reading: Reading) -> Iterator[Entry]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
-            with reporting(reading.report):
+            with reporting_errors(reading.report):
                 yield f"{path}, line {number}", number, parse_json(line, f"{path}, line {number}")
 
 
@@ -54,12 +54,12 @@ def entries_of_document(path: Path, content: Any) -> Iterator[Entry]:
 def read_entries(path: Path, entries: Iterable[Entry], reading: Reading) -> Iterator[Sentence]:
     without_split = []
     for place, key, entry in entries:
-        with reporting(reading.report), expecting_layout(place):
+        with reporting_errors(reading.report), expecting_layout(place):
             sentences = _from_entry(place, key, entry, reading)
             if sentences and not sentences[0].split:
                 without_split.append(entry)
             yield from sentences
-    with reporting(reading.report):
+    with reporting_errors(reading.report):
         check_unknown_keys(path, without_split, reading.columns)
 
 

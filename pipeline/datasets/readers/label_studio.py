@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from extractors.support.errors import reporting
+from extractors.support.errors import reporting_errors
 from grounding.paragraph import Span
 from pipeline.csv_files import FRAMES_ADVICE
 from pipeline.datasets.names import VIDEO_SUFFIXES, name_in_address
@@ -30,7 +30,7 @@ def read_label_studio(path: Path, content: Any, reading: Reading) -> Iterator[Se
     without_split = []
     for number, task in enumerate(content):
         place = f"{path}, task {number + 1}"
-        with reporting(reading.report), expecting_layout(place):
+        with reporting_errors(reading.report), expecting_layout(place):
             data = as_object(task["data"])
             video, split = _video(data, reading), stated_split(data, reading.columns)
             if not split:

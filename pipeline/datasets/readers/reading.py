@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from extractors.support.errors import InputError, Report, fail, some
+from extractors.support.errors import ErrorHandler, InputError, abbreviate, fail
 from extractors.support.text_files import one_line
 from pipeline.csv_files import Columns, plain_title
 from pipeline.datasets.sentences import COLUMNS, Sentence, video_name
@@ -16,7 +16,7 @@ from pipeline.datasets.sentences import COLUMNS, Sentence, video_name
 class Reading:
     fps: float = 0  # of --annotation-fps
     columns: Columns = COLUMNS  # with the titles of --columns
-    report: Report = fail  # is told of each bad row, and reading goes on
+    report: ErrorHandler = fail  # is told of each bad row, and reading goes on
     _places: dict[str, list[str]] = field(default_factory=dict)  # by remark
 
     def note(self, remark: str, place: str) -> None:
@@ -24,7 +24,7 @@ class Reading:
         self._places.setdefault(remark, []).append(place)
 
     def notes(self) -> tuple[str, ...]:
-        return tuple(f"{remark} ({len(at):,}): {some(at, 3)}" for remark, at in self._places.items())
+        return tuple(f"{remark} ({len(at):,}): {abbreviate(at, 3)}" for remark, at in self._places.items())
 
     def segment(self, sentence: Sentence) -> list[Sentence]:
         """A tool's segment as a tidy sentence, or nothing if it has no text or no length."""
@@ -48,7 +48,7 @@ class Reading:
         if not keys:
             raise ValueError(f"it holds no {column}")
         if len(fitting) != 1:
-            choices = some(list(map(repr, keys)), 20)
+            choices = abbreviate(list(map(repr, keys)), 20)
             raise ValueError(f"the {column} could be in {choices}. Choose with --columns {column}=NAME")
         return fitting[0]
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from extractors.support.errors import reporting
+from extractors.support.errors import reporting_errors
 from pipeline.csv_files import Row
 from pipeline.datasets.readers.reading import Reading
 from pipeline.datasets.sentences import USED, Sentence, check_other_columns, from_row
@@ -15,7 +15,7 @@ def read_rows(rows: Iterable[Row], reading: Reading) -> Iterator[Sentence]:
         if not seen:
             next_column = _unused_column_after_sentence(row)
         seen.append(row)
-        with reporting(reading.report):
+        with reporting_errors(reading.report):
             sentence = from_row(row, reading.fps)
             if next_column:
                 _check_not_cut(row, next_column, reading)

@@ -7,11 +7,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from extractors.support.errors import InputError, Report
+from extractors.support.errors import ErrorHandler, InputError
 from extractors.support.text_files import one_line, read_text
 from grounding.paragraph import Span
 from pipeline.csv_files import parse_time
-from pipeline.datasets.names import bare
+from pipeline.datasets.names import strip_extensions
 from pipeline.datasets.readers.reading import Reading
 from pipeline.datasets.sentences import Sentence, video_name
 
@@ -49,11 +49,11 @@ def video_of_subtitles(name: str, videos: Collection[str]) -> str:
     """
     stem = name.rpartition(".")[0]
     for shorter in (stem, _OWN_FOLDER.sub("", stem)):
-        while bare(shorter) not in videos and (
+        while strip_extensions(shorter) not in videos and (
             tag := _ENGLISH_TAG.search(shorter) or _LANGUAGE_TAG.search(shorter)
         ):
             shorter = shorter[: tag.start()]
-        if bare(shorter) in videos:
+        if strip_extensions(shorter) in videos:
             return video_name(shorter)
     return video_name(_USUAL_TAGS.sub("", stem))
 
@@ -67,7 +67,7 @@ def read_subtitles(path: Path, video: str, reading: Reading) -> Iterator[Sentenc
         yield from reading.segment(Sentence(video, " ".join(cue.lines), cue.span, None, place=cue.place))
 
 
-def _cues(path: Path, report: Report) -> Iterator[_Cue]:
+def _cues(path: Path, report: ErrorHandler) -> Iterator[_Cue]:
     text = read_text(path)
     # Microsoft Teams pads no number, so that its 0:0:2.40 is 2 seconds and 40 milliseconds.
     unpadded = bool(_UNPADDED.search(text) and _WHOLE_MILLISECONDS.search(text))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from extractors.support.errors import InputError, reporting
+from extractors.support.errors import InputError, reporting_errors
 from pipeline.csv_files import Columns, Row, parse_table
 from pipeline.datasets.names import name_in_address
 from pipeline.datasets.readers.json_layouts import parse_json
@@ -38,7 +38,7 @@ def read_via_table(path: Path, text: str, reading: Reading) -> Iterator[Sentence
     attributes = parse_json(described[1], f"{path}, its attributes") if described else {}
     segments = []
     for row in parse_table(path, text, _COLUMNS, reading.report):
-        with reporting(reading.report), expecting_layout(row.place):
+        with reporting_errors(reading.report), expecting_layout(row.place):
             files = row.cells["file_list"]
             video = _only(parse_json(files, row.place)) if files.startswith("[") else files
             values = _by_name(parse_json(row.cells["metadata"], row.place), attributes)
@@ -52,7 +52,7 @@ def read_via_project(path: Path, content: Any, reading: Reading) -> Iterator[Sen
         entries = as_object(content["metadata"])
     for key, entry in entries.items():
         place = f"{path}, entry {key}"
-        with reporting(reading.report), expecting_layout(place):
+        with reporting_errors(reading.report), expecting_layout(place):
             file = content["file"][str(_only(content["view"][str(entry["vid"])]["fid_list"]))]
             times, values = list(map(as_number, entry["z"])), _by_name(entry["av"], content["attribute"])
             segments.append(_Segment(place, as_text(file["fname"]), times, values))
@@ -100,5 +100,5 @@ def _sentences(path: Path, segments: list[_Segment], reading: Reading) -> Iterat
             raise InputError(
                 f"{place}: {attribute} is the id of an option, not its text. Use VIA's project file"
             )
-        with reporting(reading.report):
+        with reporting_errors(reading.report):
             yield from reading.segment(Sentence(name_in_address(video), text, span, None, place=place))

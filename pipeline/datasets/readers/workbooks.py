@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from extractors.support.errors import InputError, blaming, some
+from extractors.support.errors import InputError, abbreviate, as_input_error
 from pipeline.csv_files import HEADER_WITHIN, Columns, Row, Titles, plain_title
 from pipeline.datasets.readers.reading import Reading
 from pipeline.datasets.sentences import USED
@@ -41,7 +41,7 @@ def read_workbook(path: Path, reading: Reading) -> Iterator[Row]:
         rows = ((f"Row {n} of {sheet.title}", texts) for sheet in sheets for n, texts in sheet.first_rows())
         raise columns.absent(path, rows)
     if len(found) > 1:
-        names = some([sheet.title for sheet, *_ in found])
+        names = abbreviate([sheet.title for sheet, *_ in found])
         raise InputError(f"{path}: the sheets {names} all hold annotations. Keep one")
     for other in sheets:
         if other.rows and other is not found[0][0]:
@@ -98,7 +98,7 @@ def _load(path: Path) -> list[_Sheet]:
 
     # openpyxl passes on whatever its ZIP and XML readers raise, and warns of styles that we do not read.
     with (
-        blaming(path, "cannot be read as an Excel workbook", Exception),
+        as_input_error(path, "cannot be read as an Excel workbook", Exception),
         warnings.catch_warnings(action="ignore"),
         path.open("rb") as file,
     ):

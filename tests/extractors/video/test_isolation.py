@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from extractors.geometry import Geometry
-from extractors.support.errors import InputError, Mishap, blaming
+from extractors.support.errors import InputError, TransientError, as_input_error
 from extractors.video import pyav_reader as decoding
-from extractors.video.isolation import isolated, pulse
+from extractors.video.isolation import isolated, report_alive
 from tests.extractors.video.films import ffmpeg, needs_ffmpeg
 
 
@@ -29,7 +29,7 @@ def misbehave(path):
         raise ZeroDivisionError("no rate")
     for _ in range(30 * (path.name == "slow")):
         time.sleep(0.05)
-        pulse()
+        report_alive()
     print("noise on standard output", flush=True)
     yield path.name
 
@@ -45,7 +45,7 @@ def read(name):
 def test_a_decoders_end_is_named_and_the_next_video_is_read(name, message):
     with pytest.raises(InputError, match=f"{name}: .*{message}") as raised:
         list(read(name))
-    assert isinstance(raised.value, Mishap) == (
+    assert isinstance(raised.value, TransientError) == (
         name in ("killed", "odd")
     )  # nothing says that the video did it
     assert list(read("good"))[1] == "good"
@@ -62,7 +62,7 @@ def test_neither_slow_work_nor_a_slow_taker_is_a_hang():
 def fail_as_told(path, kind):
     if kind == "ours":
         raise TypeError(f"open({path}) got an unexpected keyword argument")
-    with blaming(path, "cannot be read", av.FFmpegError, OSError):
+    with as_input_error(path, "cannot be read", av.FFmpegError, OSError):
         if kind == "files":
             raise OSError(errno.EMFILE, os.strerror(errno.EMFILE), str(path))
         av.error.err_check(-errno.ENOMEM if kind == "memory" else -errno.EINVAL)
@@ -79,13 +79,13 @@ def failure(name, kind, function="tests.extractors.video.test_isolation:fail_as_
 )
 def test_our_faults_and_the_machines_blame_no_video_and_read_the_same_for_all(kind, cause):
     error, message = failure("a.mp4", kind)
-    assert error is Mishap and cause in message
+    assert error is TransientError and cause in message
     assert failure("other.mkv", kind) == (error, message)
 
 
 def test_a_missing_library_is_not_the_videos_fault_but_bad_data_is():
     error, message = failure("a.mp4", "", "no_such_module:read")
-    assert error is Mishap and "ModuleNotFoundError" in message
+    assert error is TransientError and "ModuleNotFoundError" in message
     assert failure("a.mp4", "data")[0] is InputError
 
 
@@ -110,6 +110,6 @@ def test_a_decoder_that_lacks_memory_blames_no_video(tmp_path, codec):
     for megabytes in (4, 16, 40, 60, 90, 2000):
         try:
             outcomes += isolated(f"{__name__}:decode_with_little_memory", path, (megabytes,), 60)
-        except Mishap:
+        except TransientError:
             outcomes.append("mishap")
     assert outcomes[0] == "mishap" and set(outcomes) == {"mishap", (4, ())}

@@ -8,7 +8,7 @@ import pytest
 
 from extractors.backbones import BACKBONES
 from extractors.config import DecodeConfig, ExtractConfig, PCAConfig
-from extractors.support.errors import Damaged, InputError
+from extractors.support.errors import DamagedFileError, InputError
 from grounding.config import SVPTRConfig, TrainConfig
 from pipeline.plans.run import Plan
 from pipeline.store import ledger
@@ -57,7 +57,7 @@ def test_a_change_to_any_byte_is_noticed(tmp_path):
     )
     for damaged in (*flipped, b"", whole[:-1], whole + b"0", bytes(len(whole))):
         artifact.path.write_bytes(damaged)
-        with pytest.raises(Damaged), artifact.read():
+        with pytest.raises(DamagedFileError), artifact.read():
             pass
 
 
