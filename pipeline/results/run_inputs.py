@@ -12,7 +12,6 @@ from typing import Any
 from extractors.support.errors import DamagedFileError
 from extractors.text.word_vectors import GENSIM_NAMES
 from grounding.bundle import FOLDER, PCA_FILE, VECTORS
-from pipeline.plans.run import Plan
 from pipeline.store.artifacts import EVALUATION, TRAINING, key_of, open_artifact, read_recipe
 from pipeline.store.references import NEEDS
 
@@ -20,7 +19,7 @@ INPUTS_ATTRIBUTE = "inputs"  # of evaluation.h5
 _SHOWN = 8  # characters of a hash
 
 
-def describe_inputs(plan: Plan, split: str, feature_digests: Mapping[str, str]) -> dict[str, str]:
+def describe_inputs(plan: Any, split: str, feature_digests: Mapping[str, str]) -> dict[str, str]:
     # The key of ready features changes with any entry of their file, so their own content is used.
     contents = feature_digests if plan.sources.kind == "features" else plan.features.items
     inputs = {}
