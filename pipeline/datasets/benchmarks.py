@@ -32,6 +32,10 @@ class Benchmark:
     preset: Mapping[str, object] = field(default_factory=dict)
     method_presets: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
 
+    @property
+    def files(self) -> list[File]:
+        return [file for split in self.splits.values() for file in (split.file, split.lengths) if file]
+
 
 ORDERS = {
     "file": "file order",

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -13,6 +13,7 @@ from extractors.support.errors import InputError, abbreviate
 from grounding.paragraph import Paragraph
 from grounding.training.sampling import hash_fraction
 from pipeline.datasets.benchmarks import ORDERS, Benchmark
+from pipeline.datasets.library import Library
 from pipeline.datasets.names import strip_extensions
 from pipeline.datasets.sentences import Sentence
 from pipeline.store.artifacts import key_of
@@ -30,14 +31,12 @@ def stamp(path: Path) -> Stamp:
 
 
 @dataclass(frozen=True)
-class Dataset:
-    name: str
-    folder: Path
-    sentences: Mapping[str, Sequence[Sentence]]  # by split; empty for a folder without annotations
+class Dataset(Library):
+    """A library with annotations. `sentences` is empty if the folder turned out to have none."""
+
+    sentences: Mapping[str, Sequence[Sentence]] = field(default_factory=dict)  # by split
     titles: Mapping[str, str] = field(default_factory=dict)  # of splits that go by another name
     benchmark: Benchmark | None = None
-    preset: Mapping[str, object] = field(default_factory=dict)
-    caveats: tuple[str, ...] = ()
     problems: tuple[InputError, ...] = ()  # of rows that could not be read
     notes: tuple[str, ...] = ()  # about rows that were left out for a harmless reason
     hint: str = ""  # why the folder's tables were not taken for annotations
@@ -126,10 +125,26 @@ class Dataset:
             for video in self.videos
         }
 
+    def shared_videos(
+        self, first: str, second: str, identity: Mapping[str, Hashable] | None = None
+    ) -> list[str]:
+        """Return the sorted videos of the split `second` that also occur in the split `first`.
+
+        Videos are compared by name, or by their values in `identity`, such as the digests of their files.
+        Videos that `identity` lacks are left out. A split that does not exist has no videos.
+        """
+
+        def identities(split: str) -> Mapping[str, Hashable]:
+            names = {sentence.video: sentence.video for sentence in self.sentences.get(split, ())}
+            return names if identity is None else {name: identity[name] for name in names if name in identity}
+
+        in_first = set(identities(first).values())
+        return sorted(video for video, value in identities(second).items() if value in in_first)
+
     def check_no_leak(self) -> None:
-        train = {sentence.video for sentence in self.sentences.get("train", ())}
-        for split, sentences in self.sentences.items():
-            if split != "train" and (both := sorted(train & {sentence.video for sentence in sentences})):
+        """Raise an error if a training video is also in another split."""
+        for split in self.sentences:
+            if split != "train" and (both := self.shared_videos("train", split)):
                 raise InputError(
                     f"{self.folder}: in both train and {split}: {abbreviate(both)}. Keep each video in one"
                 )

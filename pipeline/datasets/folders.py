@@ -125,8 +125,8 @@ def _read(
         Dataset(
             name,
             folder,
-            sentences,
-            titles,
+            sentences=sentences,
+            titles=titles,
             problems=tuple(problems),
             notes=reading.notes(),
             hint=passed_over,

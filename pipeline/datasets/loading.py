@@ -1,4 +1,4 @@
-"""From `--dataset` to a data set: a published one, the demo, or a folder."""
+"""Opens what `--dataset` names: a published data set, the demo, or a folder."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -11,12 +11,40 @@ from pipeline.datasets import benchmarks, demo
 from pipeline.datasets.benchmarks import BENCHMARKS, File
 from pipeline.datasets.dataset import Dataset, Stamp, stamp, with_validation
 from pipeline.datasets.folders import open_folder
+from pipeline.datasets.library import Library
 from pipeline.datasets.readers.annotations import read_annotations
 
 
+def open_library(config: DataConfig) -> Library:
+    """Open the folder of videos without reading or downloading any annotations."""
+    name = config.dataset
+    if name in BENCHMARKS:
+        return Library(name, Path(config.data_root, name).expanduser(), BENCHMARKS[name].preset)
+    if name == "demo":
+        folder = demo.generate(Path(config.store).expanduser())
+        return Library(name, folder, demo.preset(folder), (demo.CAVEAT,))
+    folder = Path(name).expanduser()
+    if not name or not folder.is_dir():
+        problem = f"{name!r} is no folder" if name else "is missing"
+        raise InputError(f"--dataset {problem}. Give a folder, or one of demo, {', '.join(BENCHMARKS)}")
+    return Library(folder.resolve().name, folder)
+
+
 def open_dataset(config: DataConfig, report: ErrorHandler | None = None) -> Dataset:
-    """Given a `report`, it is told of each bad row, and the data set has the others."""
-    dataset = _read(config)
+    """Open the folder and read its annotations.
+
+    Bad rows raise an error. If `report` is given, it is called for each instead, and the good rows are kept.
+    """
+    library = open_library(config)
+    if config.dataset in BENCHMARKS:
+        files = BENCHMARKS[library.name].files
+        stamps = tuple(stamp(_find_or_download(file, library.folder)) for file in files)
+        dataset = _read_benchmark(library.name, library.folder, stamps)
+    elif config.dataset == "demo":
+        dataset = open_folder(library.folder)
+        dataset = replace(dataset, name=library.name, preset=library.preset, caveats=library.caveats)
+    else:
+        dataset = open_folder(library.folder, config.annotation_fps, config.columns)
     if report is None:
         raise_together(dataset.problems, "problems in the annotations", 20)
     else:
@@ -25,26 +53,7 @@ def open_dataset(config: DataConfig, report: ErrorHandler | None = None) -> Data
     return dataset
 
 
-def _read(config: DataConfig) -> Dataset:
-    name = config.dataset
-    if name in BENCHMARKS:
-        return _open_benchmark(name, Path(config.data_root, name).expanduser())
-    if name == "demo":
-        folder = demo.generate(Path(config.store).expanduser())
-        return replace(open_folder(folder), name=name, preset=demo.preset(folder), caveats=(demo.CAVEAT,))
-    if not name or not Path(name).expanduser().is_dir():
-        given = f"{name!r} is no folder" if name else "is missing"
-        raise InputError(f"--dataset {given}. Give a folder, or one of demo, {', '.join(BENCHMARKS)}")
-    return open_folder(Path(name).expanduser(), config.annotation_fps, config.columns)
-
-
-def _open_benchmark(name: str, folder: Path) -> Dataset:
-    splits = BENCHMARKS[name].splits.values()
-    files = [file for split in splits for file in (split.file, split.lengths) if file]
-    return _read_benchmark(name, folder, tuple(stamp(_obtain(file, folder)) for file in files))
-
-
-def _obtain(file: File, folder: Path) -> Path:
+def _find_or_download(file: File, folder: Path) -> Path:
     for path in (folder / file.name, folder / Path(file.remote).name):
         if path.exists():
             return path
@@ -54,15 +63,16 @@ def _obtain(file: File, folder: Path) -> Path:
 
 @lru_cache(maxsize=2)
 def _read_benchmark(name: str, folder: Path, stamps: tuple[Stamp, ...]) -> Dataset:
-    benchmark, digests = BENCHMARKS[name], dict(stamps)
-    files = [file for split in benchmark.splits.values() for file in (split.file, split.lengths) if file]
-    edited = tuple(
+    """Read a published data set. `stamps` has the path and digest of each of its files, in their order."""
+    benchmark = BENCHMARKS[name]
+    caveats = tuple(
         f"{path.name} differs from the published file."
-        for file in files
-        if not digests[path := _obtain(file, folder)].startswith(file.sha256)
+        for file, (path, digest) in zip(benchmark.files, stamps)
+        if not digest.startswith(file.sha256)
     )
     sentences = {
-        role: list(read_annotations(_obtain(s.file, folder))) for role, s in benchmark.splits.items()
+        role: list(read_annotations(_find_or_download(split.file, folder)))
+        for role, split in benchmark.splits.items()
     }
     titles = {role: split.title for role, split in benchmark.splits.items()}
-    return with_validation(Dataset(name, folder, sentences, titles, benchmark, benchmark.preset, edited))
+    return with_validation(Dataset(name, folder, benchmark.preset, caveats, sentences, titles, benchmark))
