@@ -1,4 +1,4 @@
-"""Ready features in the public layouts: one HDF5 file, or a .npy or .npz for each video."""
+"""Reads ready features in the public layouts: one HDF5 file, or a .npy or .npz file for each video."""
 
 import json
 import zipfile
@@ -30,12 +30,16 @@ def _open_hdf5(path: Path) -> Iterator[h5py.File]:
 
 
 def list_entries(path: Path) -> list[str]:
+    """Return the top-level names in an HDF5 file, one for each video."""
     with _open_hdf5(path) as file:
         return list(file)
 
 
 def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
-    """One video's [T, D] rows, and whether their file is marked `simulated`. `entry` is for HDF5."""
+    """Return one video's [T, D] features, and whether their file is marked as `simulated`.
+
+    `entry` names the video in an HDF5 file. It may be empty if the file has only one.
+    """
     if path.suffix.lower() in HDF5_SUFFIXES:
         where = f"{path}: {entry}"
         with _open_hdf5(path) as file:
@@ -45,7 +49,9 @@ def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
                 raise InputError(f"{path}: name one of its entries, which are {abbreviate(list(file))}")
             item = file[entry]
             if isinstance(item, h5py.Group):
-                item = item[_choose(where, [name for name in item if isinstance(item[name], h5py.Dataset)])]
+                item = item[
+                    _choose_array(where, [name for name in item if isinstance(item[name], h5py.Dataset)])
+                ]
             rows = item[()]
             simulated = bool(file.attrs.get("simulated", False))
     else:
@@ -58,18 +64,18 @@ def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
             if not isinstance(rows, np.ndarray):
                 with rows as archive:
                     simulated = bool(archive.get("simulated", False))
-                    rows = archive[_choose(where, [name for name in archive if name != "simulated"])]
+                    rows = archive[_choose_array(where, [name for name in archive if name != "simulated"])]
     return checked_rows(np.asarray(rows), where), simulated
 
 
 def read_stored(path: Path) -> tuple[ClipFeatures, dict[str, Any]] | None:
-    """The features and their recipe, if this is one of our own artifacts."""
+    """Return the features and their recipe if the file is one of our artifacts, or else None."""
     if path.suffix.lower() not in HDF5_SUFFIXES:
         return None
     with _open_hdf5(path) as file:
         if "recipe" not in file.attrs:
             return None
-        if is_damaged(path):
+        if file.userblock_size and is_damaged(path):  # a file that a user wrote has no checksum
             raise DamagedFileError(path)
         if "values" not in file:
             raise InputError(f"{path}: is an artifact that holds no features")
@@ -77,10 +83,12 @@ def read_stored(path: Path) -> tuple[ClipFeatures, dict[str, Any]] | None:
 
 
 def stored_clips(file: h5py.File) -> ClipFeatures:
+    """Return the features in an open artifact."""
     return ClipFeatures(file["values"][()], file["times"][()], float(file.attrs["duration"]))
 
 
 def checked_rows(rows: np.ndarray, where: str) -> np.ndarray:
+    """Return the rows as float16 or float32. Raise an InputError unless they are finite and [T, D]."""
     if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "fiu":
         raise InputError(
             f"{where}: features must be numbers of shape [clips, width], not {rows.dtype} {rows.shape}"
@@ -93,7 +101,8 @@ def checked_rows(rows: np.ndarray, where: str) -> np.ndarray:
     return rows
 
 
-def _choose(where: str, names: list[str]) -> str:
+def _choose_array(where: str, names: list[str]) -> str:
+    """Return the name of the only array, or else the usual name for features."""
     chosen = names if len(names) == 1 else [name for name in _ARRAY_NAMES if name in names]
     if not chosen:
         raise InputError(

@@ -1,8 +1,8 @@
-"""A checksum within each file that we store, so that damage is never read as data.
+"""Keeps a checksum inside each file that we store, so that a damaged file is never read as data.
 
-It is `BLANK_CHECKSUM`, with the CRC-32 of the file's other bytes for its zeros. It stands where the format
-leaves room: in HDF5's user block, and in safetensors' metadata. The seal of weights or of a checkpoint goes
-on to name its owner, the model that it was written for.
+A file is first written with `BLANK_CHECKSUM` in it, where its format has room: in HDF5's user block, or in
+the metadata of safetensors. The zeros are then replaced by the CRC-32 of all the other bytes. In weights and
+checkpoints, the checksum is followed by the owner, which is the key of the model that the file belongs to.
 """
 
 import hashlib
@@ -13,66 +13,66 @@ import zlib
 from pathlib import Path
 from typing import BinaryIO
 
-_MARK, _DIGITS = b"paraground crc32 ", 8
-BLANK_CHECKSUM = _MARK + b"0" * _DIGITS
-_SEAL = re.compile(_MARK + rb"(?P<checksum>[0-9a-f]{8})(?: of (?P<owner>[0-9a-f]+))?")
-_HDF5 = b"\x89HDF\r\n\x1a\n"
-_CHUNK = 1 << 22
-_LARGE = 1 << 26  # bytes; a process checks such a file once
-_checked: set[tuple[int, ...]] = set()
+_PREFIX = b"paraground crc32 "
+_DIGITS = 8
+BLANK_CHECKSUM = _PREFIX + b"0" * _DIGITS
+_CHECKSUM = re.compile(_PREFIX + rb"(?P<checksum>[0-9a-f]{8})(?: of (?P<owner>[0-9a-f]+))?")
+_CHUNK_BYTES = 1 << 22
+_LARGE_BYTES = 1 << 26  # a process checks a larger file only once
+_verified_files: set[tuple[int, ...]] = set()
 
 
 def write_checksum(path: Path) -> None:
+    """Fill in the blank checksum of a file that has just been written."""
     with path.open("rb+") as file:
-        head = file.read(_CHUNK)
-        if (at := head.find(BLANK_CHECKSUM)) >= 0:
-            digits = _checksum(file, head, at + len(_MARK))
-            file.seek(at + len(_MARK))
+        head = file.read(_CHUNK_BYTES)
+        if match := _CHECKSUM.search(head):
+            digits = _compute_checksum(file, head, match.start("checksum"))
+            file.seek(match.start("checksum"))
             file.write(digits)
 
 
 def is_damaged(path: Path) -> bool:
-    """For HDF5 and safetensors. Of a file that was written without a seal, only the start can tell."""
+    """Return whether the checksum in a file that we stored is wrong or missing."""
     with path.open("rb") as file:
         status = os.fstat(file.fileno())
         identity = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        if identity in _checked:
+        if identity in _verified_files:
             return False
-        head = file.read(min(_CHUNK, status.st_size))
-        if head.startswith(_HDF5):
-            return False
-        if (at := head.find(_MARK)) < 0:
-            return head[8:10] != b'{"'
-        at += len(_MARK)
-        damaged = head[at : at + _DIGITS] != _checksum(file, head, at)
-    if status.st_size > _LARGE and not damaged:
-        _checked.add(identity)
+        head = file.read(min(_CHUNK_BYTES, status.st_size))
+        match = _CHECKSUM.search(head)
+        if not match:  # only a safetensors header that is longer than `head` can hide the checksum
+            header_bytes = int.from_bytes(head[:8], "little")
+            return not (head[8:10] == b'{"' and len(head) < 8 + header_bytes <= status.st_size)
+        damaged = match["checksum"] != _compute_checksum(file, head, match.start("checksum"))
+    if status.st_size > _LARGE_BYTES and not damaged:
+        _verified_files.add(identity)
     return damaged
 
 
 def blank_checksum(owner: str) -> str:
-    """The text that `write_checksum` fills in. `owner` is a model's key, or empty."""
+    """Return the text that `write_checksum` fills in. `owner` is a model's key, or empty."""
     return f"{BLANK_CHECKSUM.decode()} of {owner}" if owner else BLANK_CHECKSUM.decode()
 
 
 def owner_of(path: Path) -> str:
-    """The key of the model that a file was written for. Empty if its seal names none."""
-    found = _find_seal(path)
-    return found["owner"].decode() if found and found["owner"] else ""
+    """Return the key of the model that a file was written for, or "" if the file names none."""
+    return _read_field(path, "owner")
 
 
 def checksum_of(path: Path) -> str:
-    """Tells one undamaged file from another. Of a sealed file, only the start is read."""
-    found = _find_seal(path)
-    return found["checksum"].decode() if found else sha256(path)
+    """Return the checksum that is stored in a file, without verifying it, or "" if there is none."""
+    return _read_field(path, "checksum")
 
 
-def _find_seal(path: Path) -> re.Match[bytes] | None:
+def _read_field(path: Path, name: str) -> str:
     with path.open("rb") as file:
-        return _SEAL.search(file.read(_CHUNK))
+        match = _CHECKSUM.search(file.read(_CHUNK_BYTES))
+    return match[name].decode() if match and match[name] else ""
 
 
 def key_of(value: object) -> str:
+    """Return a short hash of any value that JSON can hold. The order of dictionary keys has no effect."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
@@ -81,9 +81,9 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _checksum(file: BinaryIO, head: bytes, at: int) -> bytes:
-    """Of `head` less the digits `at`, and of the rest of the file."""
-    crc = zlib.crc32(memoryview(head)[at + _DIGITS :], zlib.crc32(head[:at]))
-    while chunk := file.read(_CHUNK):
+def _compute_checksum(file: BinaryIO, head: bytes, position: int) -> bytes:
+    """Return the CRC-32 of `head` and the rest of `file`, leaving out the digits at `position`."""
+    crc = zlib.crc32(memoryview(head)[position + _DIGITS :], zlib.crc32(head[:position]))
+    while chunk := file.read(_CHUNK_BYTES):
         crc = zlib.crc32(chunk, crc)
     return b"%08x" % crc
