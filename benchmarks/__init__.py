@@ -1,1 +1,1 @@
-"""Speed and memory, with the contenders side by side in one run: `python -m benchmarks --help`."""
+"""Benchmarks of speed and memory that compare alternatives in one run: `python -m benchmarks --help`."""

@@ -1,6 +1,6 @@
-"""Speed and memory, on a GPU if there is one. Run it on an otherwise idle machine.
+"""Measures speed and memory, on a GPU if there is one. Run it on an otherwise idle machine.
 
-Weights are random and inputs generated, unless given: they cost as much as real ones.
+Unless you give real ones, the weights are random and the inputs are generated. They take just as much time.
 """
 
 import argparse
@@ -25,13 +25,13 @@ SECTIONS = (
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"Some of {', '.join(SECTIONS)}; by default all")
+    parser.add_argument("sections", nargs="*", help=f"Any of {', '.join(SECTIONS)} (default: all)")
     parser.add_argument("--videos", type=Path, help="A folder of real videos, for extraction")
     parser.add_argument("--data-root", type=Path, help="With tacos/ and activitynet/, for training")
     parser.add_argument("--glove", type=Path, help="Word vectors for those data sets")
     parser.add_argument("--store", type=Path, help="Keeps their prepared features between runs")
-    parser.add_argument("--model", type=Path, help="A bundle, for queries")
-    parser.add_argument("--rounds", type=int, default=3, help="Of each comparison; the median counts")
+    parser.add_argument("--model", type=Path, help="A model's folder, for queries")
+    parser.add_argument("--rounds", type=int, default=3, help="Repeats of a timing; the median counts")
     arguments = vars(parser.parse_args())
     sections = arguments.pop("sections") or SECTIONS
     if unknown := set(sections) - set(SECTIONS):

@@ -1,4 +1,4 @@
-"""The other backbones' networks, in clips a second, against the same network in plain float32."""
+"""Clips a second for the backbones other than C3D, compared with the same network in plain float32."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -18,8 +18,9 @@ VIDEO = ("i3d", "slowfast", "x3d-s")
 
 
 def run(options: Options) -> Iterator[str]:
-    for name in IMAGE + VIDEO * bool(find_spec("pytorchvideo")):
-        entry, count = find_backbone(name), 32 if DEVICE.type == "cuda" else 2 if name in VIDEO else 8
+    for name in IMAGE + VIDEO if find_spec("pytorchvideo") else IMAGE:
+        entry = find_backbone(name)
+        count = 32 if DEVICE.type == "cuda" else 2 if name in VIDEO else 8
         config = ExtractConfig.pick(entry.preset)
         plain, ours = (entry.load().build(name, config, None) for _ in range(2))
         assert isinstance(plain, LibraryBackbone)

@@ -1,4 +1,4 @@
-"""What should take no time at all."""
+"""Time and memory of small jobs: showing help, scoring predictions and loading word vectors."""
 
 from collections.abc import Iterator
 
@@ -16,10 +16,10 @@ def run(options: Options) -> Iterator[str]:
     yield f"{'paraground --help':44}{command('paraground', '--help')}"
 
     spans = np.sort(np.random.default_rng(0).uniform(0, 100, (2, 17_031, 2))).round(2)
-    parts = np.array_split(spans[0], 4885)  # as ActivityNet's val_2
+    parts = np.array_split(spans[0], 4885)  # the size of ActivityNet's val_2
     paragraphs = [
-        Paragraph(f"v{n}", ("A sentence.",) * len(own), tuple(map(tuple, own.tolist())))
-        for n, own in enumerate(parts)
+        Paragraph(f"v{n}", ("A sentence.",) * len(video_spans), tuple(map(tuple, video_spans.tolist())))
+        for n, video_spans in enumerate(parts)
     ]
     text = format_predictions(paragraphs, {p.video: 100 for p in paragraphs}, spans[1, :, None])
     (scratch / "predictions.csv").write_text(text)

@@ -1,4 +1,4 @@
-"""Generated videos, features and word vectors."""
+"""Generates videos, features and word vectors for the benchmarks."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ VOCABULARY = 2000
 
 
 def write_video(path: Path, frames: int, size: tuple[int, int] = (480, 360), seed: int = 0) -> None:
-    """A drifting texture, at 30 frames a second."""
+    """Write a video of a moving texture, at 30 frames a second."""
     import av
 
     rng, (width, height) = np.random.default_rng(seed), size
@@ -27,6 +27,7 @@ def write_video(path: Path, frames: int, size: tuple[int, int] = (480, 360), see
 
 
 def write_vectors(path: Path, count: int = VOCABULARY, width: int = 300) -> Path:
+    """Write random vectors for the words w0, w1 and so on, in GloVe's text format."""
     rng = np.random.default_rng(0)
     rows = [" ".join(f"{value:.5f}" for value in row) for row in rng.normal(0, 0.4, (VOCABULARY, width))]
     with path.open("w", encoding="utf-8") as file:
@@ -39,7 +40,7 @@ def sentence(rng: np.random.Generator) -> str:
 
 
 def write_features(folder: Path, videos: int, clips: int, width: int) -> Path:
-    """A data set of noise, a row a second. Videos have about `clips` rows, and three or four sentences."""
+    """Write a data set of noise, one row a second. A video has about `clips` rows and 3 or 4 sentences."""
     folder.mkdir()
     rng, entries = np.random.default_rng(0), {}
     with h5py.File(folder / "features.h5", "w") as file:

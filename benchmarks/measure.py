@@ -1,4 +1,4 @@
-"""Clocks and gauges."""
+"""Helpers that measure time and peak memory."""
 
 import statistics
 import subprocess
@@ -17,7 +17,7 @@ from extractors.support.settings import flag
 
 K = TypeVar("K")
 DEVICE = pick_device("auto")
-# A child's peak counts that of the process which forked it, so a small one stands in between.
+# A child's peak memory includes that of the process that forked it, so this small script starts the command.
 _WATCHER = """import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
@@ -26,6 +26,8 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 @dataclass(frozen=True)
 class Options:
+    """The command line's options, and a temporary folder for the section."""
+
     scratch: Path
     videos: Path | None
     data_root: Path | None
@@ -36,6 +38,8 @@ class Options:
 
 
 class Usage(NamedTuple):
+    """The running time and the peak memory of a command."""
+
     seconds: float
     gigabytes: float
 
@@ -44,41 +48,43 @@ class Usage(NamedTuple):
 
 
 def seconds(work: Callable[[], object]) -> float:
-    _settle()
+    """Return how long a call takes, including the work that it queues on the GPU."""
+    _wait_for_gpu()
     start = time.perf_counter()
     work()
-    _settle()
+    _wait_for_gpu()
     return time.perf_counter() - start
 
 
-def _settle() -> None:
+def _wait_for_gpu() -> None:
     if DEVICE.type == "cuda":
         torch.cuda.synchronize()
 
 
 def race(contenders: Mapping[K, Callable[[], object]], rounds: int) -> dict[K, float]:
-    """Median seconds. They run in turn, so that a slow spell hits all alike."""
+    """Return each function's median seconds. They take turns, so that a slow period affects all equally."""
     times = [[seconds(work) for work in contenders.values()] for _ in range(rounds)]
     return dict(zip(contenders, map(statistics.median, zip(*times))))
 
 
 def command(program: str, *arguments: object, **settings: object) -> Usage:
-    """As a user types it, with the start of Python."""
+    """Run a command as a user would, and measure it, including the start of Python."""
     flags = [part for name, value in settings.items() for part in (flag(name), value)]
     words = map(str, (Path(sys.executable).with_name(program), *arguments, *flags))
-    done = subprocess.run([sys.executable, "-c", _WATCHER, *words], capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr[-2000:])
-    return Usage(*map(float, done.stdout.split()))
+    result = subprocess.run([sys.executable, "-c", _WATCHER, *words], capture_output=True, text=True)
+    if result.returncode:
+        raise RuntimeError(result.stderr[-2000:])
+    return Usage(*map(float, result.stdout.split()))
 
 
 def task(name: str, **settings: object) -> Usage:
+    """Run a Luigi task as a command, and measure it."""
     return command("luigi", "--module", "tasks", name, **settings)
 
 
 @cache
 def matrix_rate() -> float:
-    """Operations a second in one large product, at the default precision."""
+    """Return the operations a second of one large matrix product, at the default precision."""
     size = 8192 if DEVICE.type == "cuda" else 3072
     a = torch.randn(size, size, device=DEVICE).to(pick_dtype("auto", DEVICE))
     return 2 * size**3 / min(seconds(lambda: a @ a) for _ in range(6))

@@ -1,4 +1,4 @@
-"""ExtractFeatures on one minute and on two hours of video. As many C3D clips as usual, of one frame each."""
+"""Memory of ExtractFeatures on one minute and on two hours of video, with C3D clips of one frame each."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""C3D alone, in clips a second. The share is of the matrix rate, counting a plain C3D's 77 GFLOP a clip."""
+"""Clips a second for C3D alone, and its share of the matrix rate at a plain C3D's 77 GFLOP a clip."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,12 +15,13 @@ PRECISIONS = ("auto", "int8") if has_int8(DEVICE) else ("auto",)
 
 
 def textbook(state: dict[str, Tensor]) -> Callable[[Tensor], Tensor]:
-    """What people write, in float32, on RGB uint8 [B, 16, 112, 112, 3]."""
+    """Return C3D as it is usually written, in float32, for RGB uint8 [B, 16, 112, 112, 3]."""
     layers = list[nn.Module]()
     for name, (inputs, outputs, pool) in CONVOLUTIONS.items():
         layers += [nn.Conv3d(inputs, outputs, 3, padding=1), nn.ReLU(inplace=True)]
         layers[-2].load_state_dict({part: state[f"{name}.{part}"] for part in ("weight", "bias")})
-        layers += [nn.MaxPool3d(pool, padding=(0, 1, 1) if name == "conv5b" else 0)] if pool else []
+        if pool:
+            layers.append(nn.MaxPool3d(pool, padding=(0, 1, 1) if name == "conv5b" else 0))
     dense = nn.Linear(8192, 4096)
     dense.load_state_dict({part: state[f"fc6.{part}"] for part in ("weight", "bias")})
     network = nn.Sequential(*layers, nn.Flatten(), dense, nn.ReLU()).to(DEVICE).requires_grad_(False)
@@ -35,7 +36,7 @@ def run(options: Options) -> Iterator[str]:
     for precision in ("float32", *PRECISIONS):
         network = C3D(dict(state), MMACTION2, "fc6").place(DEVICE, pick_dtype(precision, DEVICE))
         contenders[f"ours, {precision}"] = partial(network, clips, count)
-    race(contenders, 1)
+    race(contenders, 1)  # warm up
     times = race(contenders, options.rounds)
     for name, time in times.items():
         share = count * FLOP / time / matrix_rate()

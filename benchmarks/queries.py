@@ -1,4 +1,4 @@
-"""Queries on simulated features, at the model's own rate or else C3D's 1.9 clips a second."""
+"""Time of queries on simulated features, at the model's clip rate or else at C3D's 1.9 clips a second."""
 
 import statistics
 import sys
@@ -18,13 +18,11 @@ from grounding.bundle import VECTORS
 
 def simulated(grounder: Grounder, duration: float) -> EncodedVideo:
     manifest = grounder.manifest
-    rate = (
-        manifest.extractor and manifest.extractor.decode.fps / manifest.extractor.config.stride
-    ) or 30 / 16
-    values = np.random.default_rng(0).standard_normal(
-        (round(duration * rate), manifest.feature_width), np.float32
-    )
-    if signature := manifest.signature:  # or the model would refuse them
+    extractor = manifest.extractor
+    rate = extractor.decode.fps / extractor.config.stride if extractor and extractor.decode.fps else 30 / 16
+    shape = round(duration * rate), manifest.feature_width
+    values = np.random.default_rng(0).standard_normal(shape, np.float32)
+    if signature := manifest.signature:  # the model refuses features that do not fit its signature
         values = values * (signature["least_scale"] / 2) + np.array(signature["profile"], np.float32)
     return EncodedVideo("simulated", ClipFeatures.evenly(values, duration), manifest.features)
 
@@ -37,7 +35,8 @@ def measure(model: str) -> Iterator[str]:
         sentences = [" ".join(rng.choice(words, 10)) for _ in range(count)]
         return seconds(partial(grounder.ground, video, sentences))
 
-    timed(video := simulated(grounder, 600), 1)
+    video = simulated(grounder, 600)
+    timed(video, 1)  # warm up
     for count in (1, 4, 10):
         times = [1000 * timed(video, count) for _ in range(20)]
         yield f"10 minutes, {count} sentences: {statistics.median(times):.0f} ms, at worst {max(times):.0f}"
@@ -53,7 +52,7 @@ def run(options: Options) -> Iterator[str]:
         }
         task("EvaluateSpanChain", **inputs, store=scratch / "store", epochs=1)
         (model,) = scratch.glob("store/runs/*/*")
-    usage = command("python", "-m", __name__, model, scratch / "lines")  # a process of its own, for its peak
+    usage = command("python", "-m", __name__, model, scratch / "lines")  # a new process, to measure its peak
     yield from (scratch / "lines").read_text().splitlines()
     yield f"The whole process peaked at {usage.gigabytes:.2f} GB"
 

@@ -22,10 +22,11 @@ def _steps(root: Path, count: int, glove: Path) -> Iterator[tuple[str, Usage]]:
         yield f"Ready features to scores, {when}", task("EvaluateSpanChain", dataset=ready, **training)
 
     raw = root / "raw"
-    write_video(one := root / "one.mp4", 2, (32, 32))
+    template = root / "one.mp4"
+    write_video(template, 2, (32, 32))
     (raw / "videos").mkdir(parents=True)
-    for n in range(count):  # a trailing box of padding makes each another video
-        (raw / f"videos/{n}.mp4").write_bytes(one.read_bytes() + b"\0\0\0\x0cfree" + n.to_bytes(4))
+    for n in range(count):  # a different box of padding at the end makes each file unique
+        (raw / f"videos/{n}.mp4").write_bytes(template.read_bytes() + b"\0\0\0\x0cfree" + n.to_bytes(4))
     (raw / "train.json").write_text(
         json.dumps({str(n): {"sentences": ["w0"], "timestamps": None} for n in range(count)})
     )

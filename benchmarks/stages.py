@@ -1,4 +1,4 @@
-"""Each stage as a command, on 100 and on 1,000 videos of about 40 clips by 1,024. Training is one epoch."""
+"""Each stage as a command, on 100 and on 1,000 videos of about 40 x 1,024 features. Training is one epoch."""
 
 from collections.abc import Iterator
 

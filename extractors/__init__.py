@@ -1,1 +1,1 @@
-"""Pixels and words to arrays: decoding, backbones, PCA, tokens and word vectors."""
+"""Turns videos and sentences into arrays: decoding, backbones, PCA, tokens and word vectors."""

@@ -12,6 +12,8 @@ from extractors.video.timeline import without_float_error
 
 @dataclass(frozen=True)
 class ClipFeatures:
+    """The feature vector of each clip of a video, with the clip's start and end."""
+
     values: np.ndarray  # [T, D]
     times: np.ndarray  # [T, 2]: start and end of each clip, in seconds
     duration: float  # seconds
@@ -23,13 +25,13 @@ class ClipFeatures:
 
     @classmethod
     def evenly(cls, values: np.ndarray, duration: float, rate: float = 0) -> Self:
-        """Rows at `rate` a second, or spread over the duration when there is no rate."""
+        """Give the rows even times: `rate` rows a second, or spread over the duration if `rate` is 0."""
         edges = np.arange(len(values) + 1) / (rate or len(values) / duration)
         return cls(values, np.stack([edges[:-1], edges[1:]], axis=1), duration)
 
     @classmethod
     def timed(cls, values: np.ndarray, duration: float | None, rate: float, where: str) -> Self:
-        """As `evenly`, from a user's duration or rate, which must agree if there are both."""
+        """Give the rows even times from a user's duration or rate. If both are given, they must agree."""
         duration = duration or len(values) / rate
         check_length(where, duration)
         if rate and abs(len(values) / rate - duration) > max(0.2 * duration, 4 / rate):
@@ -40,22 +42,27 @@ class ClipFeatures:
         return cls.evenly(values, duration, rate)
 
     def stretched(self, duration: float) -> Self:
+        """Return the same features, with their times scaled to another duration."""
         return replace(self, times=self.times * (duration / self.duration), duration=duration)
 
     def repeated(self, copies: int) -> Self:
-        """Each clip as that many shorter ones."""
+        """Split each clip into `copies` shorter clips that have the same feature."""
         if copies == 1:
             return self
         centres = self.times.mean(1)
-        outer = np.concatenate([[0], (centres[:-1] + centres[1:]) / 2, [max(self.duration, centres[-1])]])
-        edges = np.interp(np.arange(len(centres) * copies + 1) / copies, np.arange(len(outer)), outer)
+        clip_edges = np.concatenate(
+            [[0], (centres[:-1] + centres[1:]) / 2, [max(self.duration, centres[-1])]]
+        )
+        edges = np.interp(
+            np.arange(len(centres) * copies + 1) / copies, np.arange(len(clip_edges)), clip_edges
+        )
         return replace(self, values=self.values.repeat(copies, 0), times=np.stack([edges[:-1], edges[1:]], 1))
 
     def pooled(self, length: int) -> Self:
-        """At most `length` clips: the means of even runs of neighbours."""
+        """Reduce the video to at most `length` clips, by averaging groups of neighbouring clips."""
         if len(self.values) <= length:
             return self
         edges = np.arange(length + 1) * len(self.values) // length
-        sums = np.stack([run.sum(axis=0, dtype=np.float32) for run in np.split(self.values, edges[1:-1])])
+        sums = np.stack([group.sum(axis=0, dtype=np.float32) for group in np.split(self.values, edges[1:-1])])
         times = np.stack([self.times[edges[:-1], 0], self.times[edges[1:] - 1, 1]], axis=1)
         return replace(self, values=sums / np.diff(edges).astype(np.float32)[:, None], times=times)

@@ -1,4 +1,4 @@
-"""How a frame is brought to a network's input size."""
+"""Describes how a frame is resized and cropped to a network's input size."""
 
 from dataclasses import dataclass
 
@@ -15,12 +15,13 @@ class Geometry:
     interpolation: str = "bilinear"  # or bicubic
 
     def resized(self, width: int, height: int) -> tuple[int, int]:
+        """Return the width and height that a frame has after resizing and before cropping."""
         if self.fixed_width:
             return self.fixed_width, self.short_side
         scale = self.short_side / min(width, height)
         return int(width * scale + 0.5), int(height * scale + 0.5)
 
     def cropped(self, frame: np.ndarray) -> np.ndarray:
-        """[H, W, 3] to [crop, crop, 3]."""
+        """Cut the centre [crop, crop, 3] out of a frame [H, W, 3]."""
         top, left = ((side - self.crop) // 2 for side in frame.shape[:2])
         return frame[top : top + self.crop, left : left + self.crop]

@@ -1,4 +1,4 @@
-"""What extraction asks of a backbone."""
+"""The interface that every backbone implements."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -12,31 +12,36 @@ from extractors.geometry import Geometry
 
 
 class Backbone(nn.Module, ABC):
+    """A network that turns each clip of a video into one feature vector."""
+
     geometry: Geometry
 
     @classmethod
     def check(cls, name: str, config: ExtractConfig) -> None:
-        """Refuse what cannot work, before any video is read. `name` is that of `--backbone`."""
+        """Raise an InputError for settings that cannot work. `name` is the value of `--backbone`.
+
+        This is called before any video is read.
+        """
 
     @classmethod
     @abstractmethod
     def build(cls, name: str, config: ExtractConfig, weights: Path | None) -> Self:
-        """From a checkpoint, with the preprocessing that belongs to it. None gives fixed random weights."""
+        """Build the network and its preprocessing from a checkpoint, or with fixed random weights if None."""
 
     @classmethod
     def pretrained(cls, name: str, config: ExtractConfig) -> Self:
-        """With weights that its own library fetches. Asked only of a backbone whose entry has no URL."""
+        """Build the network with weights that its library downloads. Used if its entry has no URL."""
         raise NotImplementedError
 
     @classmethod
     @abstractmethod
     def geometry_of(cls, name: str, weights: Path | None) -> Geometry:
-        """The frame size that a checkpoint wants, without building the network."""
+        """Return the frame size that a checkpoint needs, without building the network."""
 
     @abstractmethod
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
-        """Move to the device, in the layout that is fastest there."""
+        """Move the network to the device, in the memory layout that is fastest there."""
 
     @abstractmethod
     def forward(self, clips: Tensor, count: int) -> Tensor:
-        """RGB uint8 [B, frames, H, W, 3] to float32 [count, D]. Clips past `count` are padding."""
+        """Turn RGB uint8 [B, frames, H, W, 3] into float32 [count, D]. Clips after `count` are padding."""

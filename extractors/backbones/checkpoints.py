@@ -1,4 +1,4 @@
-"""Other people's checkpoints, read without running any code of theirs."""
+"""Reads third-party checkpoints without running any code that they contain."""
 
 import pickle
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from torch import Tensor
 from extractors.support.downloads import refuse_web_page
 from extractors.support.errors import InputError, as_input_error
 
-_FAILURES = (
+_LOAD_ERRORS = (
     pickle.UnpicklingError,
     SafetensorError,
     RuntimeError,
@@ -24,21 +24,25 @@ _FAILURES = (
 
 
 def read_state(path: Path) -> dict[str, Tensor]:
+    """Return a checkpoint's tensors by name, without the prefixes that training tools add."""
     refuse_web_page(path)
     try:
         if path.suffix == ".safetensors":
             return load_file(path)
         loaded = torch.load(path, map_location="cpu", weights_only=True)
-    except _FAILURES as error:  # torch's own message advises unsafe loading
+    except _LOAD_ERRORS as error:  # torch's own message advises unsafe loading
         raise InputError(f"{path}: not a PyTorch checkpoint of plain weights, or a damaged one") from error
     with as_input_error(path, "not a state dict", AttributeError):
         items = loaded.get("state_dict", loaded.get("model_state", loaded)).items()
         return {key.removeprefix("module.").removeprefix("backbone."): value for key, value in items}
 
 
-def take(found: Mapping[str, Tensor], key: str, shape: Sequence[int], path: Path, network: str) -> Tensor:
-    if getattr(found.get(key), "shape", None) != tuple(shape):
+def checked_weight(
+    state: Mapping[str, Tensor], key: str, shape: Sequence[int], path: Path, network: str
+) -> Tensor:
+    """Return `state[key]`. Raise an InputError if it is missing, has another shape or is not finite."""
+    if getattr(state.get(key), "shape", None) != tuple(shape):
         raise InputError(f"{path}: not a {network} checkpoint: it has no {key} of shape {tuple(shape)}")
-    if not found[key].sum(dtype=torch.float32).isfinite():
+    if not state[key].sum(dtype=torch.float32).isfinite():
         raise InputError(f"{path}: its {key} holds NaN or infinite values")
-    return found[key]
+    return state[key]

@@ -6,6 +6,8 @@ from torch.nn import functional as F
 
 
 class Direct(nn.Module):
+    """torch's ordinary 3-D convolution."""
+
     weight: Tensor
     bias: Tensor
 
@@ -19,9 +21,9 @@ class Direct(nn.Module):
 
 
 class Winograd(nn.Module):
-    """F(2, 3) along time: two frames come from four 2-D convolutions, not six.
+    """Winograd's F(2, 3) along time: two output frames need four 2-D convolutions instead of six.
 
-    Larger tiles, or tiles in space too, would save more, but lose too many of bf16's digits.
+    Larger tiles, or tiles in space too, would save more, but they lose too much precision in bf16.
     """
 
     weights: Tensor
@@ -37,13 +39,13 @@ class Winograd(nn.Module):
         frames = x.shape[1]
         x = F.pad(x, (0,) * 7 + (1,)) if frames % 2 else x
         even, odd = x[:, 0::2], x[:, 1::2]
-        before, after = -odd, even.clone()  # as they are beside the zero padding
+        before, after = -odd, even.clone()  # already right for the frames next to the zero padding
         torch.sub(odd[:, :-1], odd[:, 1:], out=before[:, 1:])
         torch.sub(even[:, :-1], even[:, 1:], out=after[:, :-1])
         inputs, biases = (before, even + odd, odd - even, after), (None, self.bias, None, None)
         first, plus, minus, last = (
-            F.conv2d(own.flatten(0, 1).movedim(-1, 1), weight.movedim(-1, 1), bias, padding=1).movedim(1, -1)
-            for own, weight, bias in zip(inputs, self.weights, biases)
+            F.conv2d(part.flatten(0, 1).movedim(-1, 1), weight.movedim(-1, 1), bias, padding=1).movedim(1, -1)
+            for part, weight, bias in zip(inputs, self.weights, biases)
         )
         out = plus.new_empty(len(plus), 2, *plus.shape[1:])
         torch.add(first.add_(minus), plus, out=out[:, 0])
@@ -52,7 +54,10 @@ class Winograd(nn.Module):
 
 
 class Int8(nn.Module):
-    """For input that is never negative. Weights are scaled by channel, and activations by clip."""
+    """A convolution in 8-bit integers, for input that is never negative.
+
+    Weights are scaled for each channel, and activations for each clip.
+    """
 
     def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> None:
         super().__init__()
@@ -62,18 +67,22 @@ class Int8(nn.Module):
         self.packed: Tensor | None = None
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.cat([self._clip(clip) for clip in x.split(1)]) if len(x) > 1 else self._clip(x)
+        return (
+            torch.cat([self._convolve_clip(clip) for clip in x.split(1)])
+            if len(x) > 1
+            else self._convolve_clip(x)
+        )
 
-    def _clip(self, x: Tensor) -> Tensor:
-        scale, ones = max(float(x.amax()), 1e-30) / 255, [1, 1, 1]
+    def _convolve_clip(self, x: Tensor) -> Tensor:
+        scale, ones = max(float(x.amax()), 1e-30) / 255, [1, 1, 1]  # ones: stride, padding and dilation
         levels = x.to(torch.float32, copy=True).mul_(1 / scale).add_(0.5).to(torch.uint8).movedim(-1, 1)
         if self.packed is None:  # the best layout depends on the input's shape
             shape = list(levels.shape)
             self.packed = torch.ops.onednn.qconv_prepack(
-                self.rounded, self.scales, 1.0, 0, *[ones] * 3, 1, shape
+                self.rounded, self.scales, 1.0, 0, ones, ones, ones, 1, shape
             )
         weights = self.packed, self.scales, torch.zeros(len(self.scales), dtype=torch.long), self.bias
         out = torch.ops.onednn.qconv_pointwise(
-            levels, scale, 0, *weights, *[ones] * 3, 1, 1.0, 0, self.dtype, "none", [], ""
+            levels, scale, 0, *weights, ones, ones, ones, 1, 1.0, 0, self.dtype, "none", [], ""
         )
         return out.movedim(1, -1)

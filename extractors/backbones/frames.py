@@ -13,6 +13,8 @@ IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class FrameBackbone(LibraryBackbone):
+    """An image network that runs on every frame. A clip gets the maximum over its frames."""
+
     cpu_chunk = 8
 
     def features(self, x: Tensor) -> Tensor:
@@ -22,13 +24,13 @@ class FrameBackbone(LibraryBackbone):
         return self.run(clips.flatten(0, 1), count * clips.shape[1]).unflatten(0, (count, -1)).amax(1)
 
 
-class _Torchvision(FrameBackbone):
+class _TorchvisionBackbone(FrameBackbone):
     @classmethod
     def geometry_of(cls, name: str, weights: Path | None) -> Geometry:
         return Geometry(256, 224)
 
 
-class VGG16(_Torchvision):
+class VGG16(_TorchvisionBackbone):
     @classmethod
     def build(cls, name: str, config: ExtractConfig, weights: Path | None) -> Self:
         from torchvision.models import vgg16
@@ -39,7 +41,7 @@ class VGG16(_Torchvision):
         return cls(network, cls.geometry_of(name, weights), *IMAGENET)
 
 
-class ResNet152(_Torchvision):
+class ResNet152(_TorchvisionBackbone):
     @classmethod
     def build(cls, name: str, config: ExtractConfig, weights: Path | None) -> Self:
         from torchvision.models import resnet152

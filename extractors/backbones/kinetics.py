@@ -12,11 +12,11 @@ from extractors.config import ExtractConfig
 from extractors.geometry import Geometry
 from extractors.support.errors import InputError
 
-ALPHA = 4  # SlowFast's fast frames for each slow one
+FAST_FRAMES_PER_SLOW = 4  # alpha in the SlowFast paper
 
 
 class _Kinetics(LibraryBackbone):
-    model: ClassVar[str]  # in pytorchvideo's hub
+    model: ClassVar[str]  # the network's name in pytorchvideo's hub
     side: ClassVar[int] = 256
     frame_multiple: ClassVar[int] = 1
 
@@ -40,12 +40,12 @@ class _Kinetics(LibraryBackbone):
         from pytorchvideo.models import hub
 
         network = seeded(getattr(hub, cls.model))
-        cls.behead(network.blocks)
+        cls.remove_classifier(network.blocks)
         load_into(network, weights, name)
         return cls(network, cls.geometry_of(name, weights), (0.45,) * 3, (0.225,) * 3)
 
     @staticmethod
-    def behead(blocks: Any) -> None:
+    def remove_classifier(blocks: Any) -> None:
         del blocks[-1]
 
     def features(self, x: Tensor) -> Tensor:
@@ -60,15 +60,15 @@ class I3D(_Kinetics):
 
 
 class SlowFast(_Kinetics):
-    model, frame_multiple = "slowfast_r50", ALPHA
+    model, frame_multiple = "slowfast_r50", FAST_FRAMES_PER_SLOW
 
     @staticmethod
-    def behead(blocks: Any) -> None:
+    def remove_classifier(blocks: Any) -> None:
         del blocks[-2:]
 
     def features(self, x: Tensor) -> Tensor:
         frames = x.shape[2]
-        slow = x[:, :, torch.linspace(0, frames - 1, frames // ALPHA).long()]
+        slow = x[:, :, torch.linspace(0, frames - 1, frames // FAST_FRAMES_PER_SLOW).long()]
         pathways = self.network([slow.contiguous(memory_format=torch.channels_last_3d), x])
         return torch.cat([_average(pathway) for pathway in pathways], 1)
 
@@ -77,7 +77,7 @@ class X3D(_Kinetics):
     model, side = "x3d_s", 182  # XS, S and M are one network, on clips of different sizes
 
     @staticmethod
-    def behead(blocks: Any) -> None:
+    def remove_classifier(blocks: Any) -> None:
         head = blocks[-1]
         head.pool.pool = nn.AdaptiveAvgPool3d(1)
         head.proj = head.activation = None
@@ -88,4 +88,5 @@ class X3DM(X3D):
 
 
 def _average(x: Tensor) -> Tensor:
+    """Average [N, C, ...] over time and space, to float32 [N, C]."""
     return x.reshape(*x.shape[:2], -1).mean(2, dtype=torch.float32)

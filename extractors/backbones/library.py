@@ -1,4 +1,4 @@
-"""What the backbones that come from other libraries have in common."""
+"""The base class and helpers for backbones whose network comes from another library."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -9,13 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from extractors.backbones.base import Backbone
-from extractors.backbones.checkpoints import read_state, take
+from extractors.backbones.checkpoints import checked_weight, read_state
 from extractors.geometry import Geometry
 
 _LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 class LibraryBackbone(Backbone):
+    """A network from another library, with the normalisation of its input."""
+
     cpu_chunk: ClassVar[int] = 1  # inputs at a time; few enough that activations stay in the cache
     mean: Tensor
     scale: Tensor
@@ -23,7 +25,7 @@ class LibraryBackbone(Backbone):
     def __init__(
         self, network: nn.Module, geometry: Geometry, mean: Sequence[float], std: Sequence[float]
     ) -> None:
-        """`mean` and `std` are of RGB from 0 to 1."""
+        """Wrap a network. `mean` and `std` are for RGB values from 0 to 1."""
         super().__init__()
         self.network, self.geometry, self.dtype = network, geometry, torch.float32
         self.register_buffer("mean", 255 * torch.tensor(mean))
@@ -31,7 +33,7 @@ class LibraryBackbone(Backbone):
         self.requires_grad_(False).eval()
 
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
-        """Only the products are rounded: normalisation keeps its statistics in float32."""
+        """Move to the device. Convolutions and linear layers use `dtype`; normalisation stays float32."""
         self.dtype = dtype
         for module in self.to(device).modules():
             if isinstance(module, nn.Conv2d | nn.Conv3d | nn.Linear):
@@ -41,37 +43,42 @@ class LibraryBackbone(Backbone):
         return self
 
     def run(self, pixels: Tensor, count: int) -> Tensor:
-        """uint8 [N, ..., 3] to float32 [count, D], in chunks of one size, so that neighbours never count."""
+        """Turn uint8 [N, ..., 3] into float32 [count, D].
+
+        All chunks have the same size, so that a result never depends on the other inputs in its batch.
+        """
         size = len(pixels) if pixels.is_cuda else self.cpu_chunk
+        rows = []
         with torch.autocast(pixels.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
-            rows = [
-                self.features(
-                    ((pixels[start : start + size] - self.mean) * self.scale).movedim(-1, 1)
-                ).float()
-                for start in range(0, count, size)
-            ]
+            for start in range(0, count, size):
+                normalised = (pixels[start : start + size] - self.mean) * self.scale
+                rows.append(self.features(normalised.movedim(-1, 1)).float())
         return torch.cat(rows)[:count]
 
     @abstractmethod
     def features(self, x: Tensor) -> Tensor:
-        """Normalised [N, 3, ...], channels last in memory, to [N, D]."""
+        """Turn normalised input [N, 3, ...], with channels last in memory, into features [N, D]."""
 
 
 def seeded(make: Callable[[], nn.Module]) -> nn.Module:
-    """A network whose random start is always the same, and leaves the caller's random numbers alone."""
+    """Build a network with fixed random weights, without changing the caller's random numbers."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         return make()
 
 
 def load_into(network: nn.Module, path: Path | None, name: str) -> None:
-    """Every weight that `network` has must be in the file. The file's classifier may be any, or none."""
+    """Load a checkpoint into the network, or do nothing if `path` is None.
+
+    The file must hold every weight of the network. Other weights in it, such as a classifier, are ignored.
+    """
     if path:
         load_state(network, read_state(path), path, name)
 
 
 def load_state(network: nn.Module, state: Mapping[str, Tensor], path: Path, name: str) -> None:
-    """Load the weights that were read from `path`. Raises if one is missing or not finite."""
-    wanted = network.state_dict()
-    keys = [key for key in wanted if not key.endswith("num_batches_tracked")]
-    network.load_state_dict({k: take(state, k, wanted[k].shape, path, name) for k in keys}, strict=False)
+    """Load weights that were read from `path`. Raise an InputError if one is missing or not finite."""
+    shapes = {key: weight.shape for key, weight in network.state_dict().items()}
+    keys = [key for key in shapes if not key.endswith("num_batches_tracked")]
+    weights = {key: checked_weight(state, key, shapes[key], path, name) for key in keys}
+    network.load_state_dict(weights, strict=False)

@@ -16,35 +16,41 @@ from extractors.support.errors import InputError, as_input_error
 
 
 class Timm(FrameBackbone):
+    """An image model that `--backbone timm:NAME` names."""
+
     @classmethod
     def check(cls, name: str, config: ExtractConfig) -> None:
         cls.geometry_of(name, None)
 
     @classmethod
     def geometry_of(cls, name: str, weights: Path | None) -> Geometry:
-        recipe = _recipe(name)
-        channels, height, width = recipe.input_size
+        preprocessing = _preprocessing_of(name)
+        channels, height, width = preprocessing.input_size
         if (channels, height) != (3, width):
-            raise InputError(f"--backbone {name}: takes {recipe.input_size}, not a square RGB picture")
-        side = max(int(width / recipe.crop_pct), width)
-        return Geometry(side, width, side if recipe.crop_mode == "squash" else 0, recipe.interpolation)
+            raise InputError(f"--backbone {name}: takes {preprocessing.input_size}, not a square RGB picture")
+        side = max(int(width / preprocessing.crop_pct), width)
+        return Geometry(
+            side, width, side if preprocessing.crop_mode == "squash" else 0, preprocessing.interpolation
+        )
 
     @classmethod
     def build(cls, name: str, config: ExtractConfig, weights: Path | None) -> Self:
         network = seeded(lambda: timm.create_model(name.removeprefix(TIMM), num_classes=0))
         if weights:
             _load(network, weights, name)
-        return cls._around(network, name)
+        return cls._with_preprocessing(network, name)
 
     @classmethod
     def pretrained(cls, name: str, config: ExtractConfig) -> Self:
         with as_input_error(name, "cannot get its weights; give a file of them with --weights", Exception):
             network = timm.create_model(name.removeprefix(TIMM), pretrained=True, num_classes=0)
-        return cls._around(network, name)
+        return cls._with_preprocessing(network, name)
 
     @classmethod
-    def _around(cls, network: Any, name: str) -> Self:
-        return cls(network, cls.geometry_of(name, None), _recipe(name).mean, _recipe(name).std)
+    def _with_preprocessing(cls, network: Any, name: str) -> Self:
+        return cls(
+            network, cls.geometry_of(name, None), _preprocessing_of(name).mean, _preprocessing_of(name).std
+        )
 
 
 def _load(network: Any, path: Path, name: str) -> None:
@@ -53,9 +59,8 @@ def _load(network: Any, path: Path, name: str) -> None:
         load_into(network, path, name)
     except InputError as plain_error:
         model = name.removeprefix(TIMM).partition(".")[0]
-        convert = getattr(
-            inspect.getmodule(timm.models.model_entrypoint(model)), "checkpoint_filter_fn", None
-        )
+        module = inspect.getmodule(timm.models.model_entrypoint(model))
+        convert = getattr(module, "checkpoint_filter_fn", None)
         try:
             if path.suffix == ".npz":
                 network.load_pretrained(str(path))
@@ -63,19 +68,20 @@ def _load(network: Any, path: Path, name: str) -> None:
             else:
                 state = timm.models.load_state_dict(str(path))
                 state = convert(state, network) if convert else state
-        except Exception as error:  # the converters raise whatever a foreign file leads them to
+        except Exception as error:  # the converters can raise any error on a file of the wrong kind
             raise plain_error from error
-        load_state(network, state, path, name)  # timm itself would pass over weights that the file lacks
+        load_state(network, state, path, name)  # timm itself would ignore weights that the file lacks
 
 
-def _recipe(name: str) -> Any:
+def _preprocessing_of(name: str) -> Any:
+    """Return timm's settings for a model. An unknown name raises an InputError that suggests others."""
     model = name.removeprefix(TIMM)
     tagged = timm.list_models(include_tags=True)
     if model in tagged or model in timm.list_models():
         return timm.get_pretrained_cfg(model)
-    family = difflib.get_close_matches(model.rpartition("/")[2].partition(".")[0], timm.list_models(), 8, 0)
-    tags = [known for known in tagged if known.startswith(f"{family[0]}.")]
+    nearest = difflib.get_close_matches(model.rpartition("/")[2].partition(".")[0], timm.list_models(), 8, 0)
+    tags = [known for known in tagged if known.startswith(f"{nearest[0]}.")]
     raise InputError(
-        f"--backbone {name}: timm has no such model. Nearest: {', '.join(tags[:4] + family)}. "
+        f"--backbone {name}: timm has no such model. Nearest: {', '.join(tags[:4] + nearest)}. "
         "timm.list_pretrained() gives them all"
     )

@@ -1,4 +1,4 @@
-"""Write aside, then rename: a file that exists is whole."""
+"""Writes a file under a temporary name and then renames it, so that a file that exists is complete."""
 
 import os
 import shutil
@@ -16,36 +16,40 @@ _FICLONE = 0x40049409  # Linux's request for a reflink; Python names it only fro
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` if the block succeeds, and is removed if it does not."""
+    """Yield a temporary path that becomes `path` if the block succeeds, and is removed if it fails."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    temporary = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
-        with cleanup_on_stop(aside.unlink):
-            yield aside
-            with aside.open("rb+") as file:
+        with cleanup_on_stop(temporary.unlink):
+            yield temporary
+            with temporary.open("rb+") as file:
                 os.fsync(file.fileno())  # or a power cut could leave the name without the bytes
-            aside.replace(path)
+            temporary.replace(path)
     except OSError as error:
-        if error.errno and error.filename in (None, str(aside)):
+        if error.errno and error.filename in (None, str(temporary)):
             error.filename = str(path)  # a full disk names no file
         raise
     finally:
-        aside.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomic_write(path) as aside:
-        aside.write_text(text, encoding="utf-8", newline="")
+    """Write a UTF-8 file atomically, without changing its line ends."""
+    with atomic_write(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
 
 
 def copy_file(source: Path, target: Path) -> None:
-    """Make a copy with the same time stamp. It is never a hard link, so a change to one spares the other."""
-    with atomic_write(target) as aside:
+    """Copy a file atomically, and keep its time stamp.
+
+    The copy is never a hard link, so a change to one file does not affect the other.
+    """
+    with atomic_write(target) as temporary:
         status = source.stat()
-        if not _reflink(source, aside):
-            shutil.copyfile(source, aside)
+        if not _reflink(source, temporary):
+            shutil.copyfile(source, temporary)
         with suppress(PermissionError):  # some network disks refuse
-            os.utime(aside, ns=(status.st_atime_ns, status.st_mtime_ns))
+            os.utime(temporary, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def undo_hard_link(path: Path) -> None:
@@ -56,7 +60,7 @@ def undo_hard_link(path: Path) -> None:
 
 
 def _reflink(source: Path, target: Path) -> bool:
-    """Try for a copy that takes no room until it is changed, as Btrfs and XFS can make."""
+    """Try to make a copy that takes no space until it is changed, as Btrfs and XFS can."""
     if sys.platform == "linux":
         import fcntl
 

@@ -1,4 +1,4 @@
-"""Downloads: ours, which are kept only if their checksum is right, and users' that went wrong."""
+"""Downloads files and verifies them, and recognises a user's download that went wrong."""
 
 import hashlib
 import re
@@ -11,7 +11,7 @@ _WEB_PAGE = re.compile(rb"\W*<(!doctype html|html[\s>]|head[\s>]|\?xml)", re.IGN
 
 
 def refuse_web_page(path: Path) -> None:
-    """What a link to a sign-in or an error page saves, under the name of the file that was meant."""
+    """Raise an InputError if the file is a web page, such as a sign-in page that a download link saved."""
     if path.is_file():
         with path.open("rb") as file:
             if _WEB_PAGE.match(file.read(512)):
@@ -21,7 +21,7 @@ def refuse_web_page(path: Path) -> None:
 
 
 def download(url: str, path: Path, sha256: str) -> None:
-    """`sha256` may be a prefix."""
+    """Download a file, and keep it only if its SHA-256 starts with `sha256`."""
     import requests
 
     from extractors.support.progress import progress_bar
@@ -32,8 +32,8 @@ def download(url: str, path: Path, sha256: str) -> None:
             response.raise_for_status()
             size = int(response.headers.get("Content-Length", 0)) or None
             with (
-                atomic_write(path) as aside,
-                aside.open("wb") as file,
+                atomic_write(path) as temporary,
+                temporary.open("wb") as file,
                 progress_bar(path.name, size, "B") as bar,
             ):
                 for chunk in response.iter_content(1 << 20):

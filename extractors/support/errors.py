@@ -1,4 +1,4 @@
-"""The error that users are meant to read."""
+"""The errors that are shown to users, and helpers that word them."""
 
 import difflib
 from collections import defaultdict
@@ -6,34 +6,34 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-LISTED_APART = 3  # failures with one cause that still get a line each
+LISTED_APART = 3  # up to this many failures with the same cause get a line each
 
 
 class InputError(Exception):
-    """Something that the user can mend. Commands print its message without a traceback."""
+    """A problem that the user can fix. Commands print its message without a traceback."""
 
 
 class TransientError(InputError):
-    """Work on a file failed through no fault of the file's."""
+    """Work on a file failed for a reason outside the file, so another try may succeed."""
 
 
 class DamagedFileError(InputError):
-    """A file that we wrote is not as we left it."""
+    """A file that we stored has been changed or deleted since."""
 
     def __init__(self, path: Path, gone: bool = False) -> None:
         super().__init__(path, gone)
         self.path, self.gone = path, gone
 
     def __str__(self) -> str:
-        return (
-            f"{self.path}: is {'gone' if self.gone else 'damaged'}. The command that made it makes it again"
-        )
+        state = "gone" if self.gone else "damaged"
+        return f"{self.path}: is {state}. The command that made it makes it again"
 
 
-ErrorHandler = Callable[[InputError], None]  # told of each problem, by work that can go on past it
+ErrorHandler = Callable[[InputError], None]  # called for each problem, by work that can continue after it
 
 
 def fail(error: InputError) -> None:
+    """Raise the error. This is the `ErrorHandler` that stops at the first problem."""
     raise error
 
 
@@ -43,28 +43,27 @@ def group_by_cause(messages: Iterable[str]) -> list[str]:
     for message in dict.fromkeys(messages):
         by_cause[message.partition(": ")[2] or message].append(message)
     lines = []
-    for cause, alike in by_cause.items():
-        files = [message.partition(": ")[0] for message in alike]
-        lines += [f"{abbreviate(files, LISTED_APART)}: {cause}"] if len(alike) > LISTED_APART else alike
+    for cause, group in by_cause.items():
+        files = [message.partition(": ")[0] for message in group]
+        lines += [f"{abbreviate(files, LISTED_APART)}: {cause}"] if len(group) > LISTED_APART else group
     return lines
 
 
 def raise_together(errors: Sequence[InputError], what: str, most: int | None = None) -> None:
-    """One error that names each of `errors`, if there are any."""
+    """Raise one error that lists all of `errors` in at most `most` lines. Do nothing if there are none."""
     if len(errors) > 1:
         lines = group_by_cause(map(str, errors))
-        rest = (
-            [f"and {len(lines) - most:,} more; paraground check --json lists them all"]
-            if most and lines[most:]
-            else []
-        )
-        raise InputError("\n  ".join([f"{len(errors):,} {what}:", *lines[:most], *rest]))
+        shown = lines[:most]
+        if most and len(lines) > most:
+            shown.append(f"and {len(lines) - most:,} more; paraground check --json lists them all")
+        raise InputError("\n  ".join([f"{len(errors):,} {what}:", *shown]))
     if errors:
         raise InputError(str(errors[0])) from errors[0]
 
 
 @contextmanager
 def reporting_errors(report: ErrorHandler) -> Iterator[None]:
+    """Pass an InputError from the block to `report`, and continue after the block."""
     try:
         yield
     except InputError as error:
@@ -73,7 +72,7 @@ def reporting_errors(report: ErrorHandler) -> Iterator[None]:
 
 @contextmanager
 def as_input_error(source: object, problem: str, *causes: type[BaseException]) -> Iterator[None]:
-    """Turn a library's own exceptions into an error that names the file."""
+    """Turn exceptions of the types in `causes` into an InputError that names `source`."""
     try:
         yield
     except causes as error:
@@ -83,21 +82,22 @@ def as_input_error(source: object, problem: str, *causes: type[BaseException]) -
 
 @contextmanager
 def plain_os_errors() -> Iterator[None]:
-    """A full disk or a folder that cannot be written to is the user's to mend."""
+    """Turn an OSError, such as a full disk or a missing permission, into an InputError."""
     try:
         yield
     except OSError as error:
-        named = error.filename and error.strerror
-        raise InputError(f"{error.filename}: {error.strerror}" if named else str(error)) from error
+        names_file = error.filename and error.strerror
+        raise InputError(f"{error.filename}: {error.strerror}" if names_file else str(error)) from error
 
 
 def abbreviate(names: Sequence[object], most: int = 5) -> str:
-    """The first few names, and how many more there are."""
+    """Join the first few names with commas, and say how many more there are."""
     shown = ", ".join(str(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def unknown_name_error(problem: str, name: str, valid: Collection[str]) -> InputError:
-    """With the nearest valid name, and all of them."""
-    hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, valid, 1))
+    """Return an error for an unknown name, which suggests the nearest valid name and lists them all."""
+    nearest = difflib.get_close_matches(name, valid, 1)
+    hint = f" Did you mean {nearest[0]}?" if nearest else ""
     return InputError(f"{problem} {name}.{hint} The choices are: {', '.join(valid)}")

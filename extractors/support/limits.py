@@ -1,10 +1,13 @@
-"""The largest input that we take. Each limit is above what people bring."""
+"""Limits on the size of input. Each limit is far above ordinary use.
+
+The functions raise an InputError that starts with `where` if a limit is exceeded.
+"""
 
 from extractors.support.errors import InputError
 
 SIDE = 16_384  # pixels
 PIXELS = SIDE * SIDE // 2
-ASPECT = 50  # a sliver would be enlarged to a network's short side
+ASPECT = 50  # a very thin picture would become huge when it is resized for a network
 HOURS = 48
 FRAMES = 10_000_000
 SENTENCE_CHARACTERS = 5_000

@@ -1,4 +1,4 @@
-"""Ending a process at once. Nothing half done counts in a store, so there is little to tidy."""
+"""Ends a process at once. A store ignores unfinished files, so little has to be cleaned up."""
 
 import os
 import signal
@@ -7,28 +7,31 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-_chores: dict[object, Callable[[], object]] = {}
+_cleanups: dict[object, Callable[[], object]] = {}
 
 
 @contextmanager
-def cleanup_on_stop(chore: Callable[[], object]) -> Iterator[None]:
-    """`chore` is done if one of the functions below ends the process within the block."""
-    _chores[key := object()] = chore
+def cleanup_on_stop(cleanup: Callable[[], object]) -> Iterator[None]:
+    """Call `cleanup` if a function of this module ends the process during the block."""
+    _cleanups[key := object()] = cleanup
     try:
         yield
     finally:
-        del _chores[key]
+        del _cleanups[key]
 
 
-def stop_on_signals(farewell: str) -> None:
-    """A KeyboardInterrupt can be swallowed by a library, or wait on its threads."""
-    first = os.getpid()
+def stop_on_signals(message: str) -> None:
+    """On SIGINT or SIGTERM, clean up, print the message and end the process.
+
+    A KeyboardInterrupt is not enough, because a library can catch it or wait for its own threads.
+    """
+    main_pid = os.getpid()
 
     def stop(number: int, _: object) -> None:
-        _tidy()
-        if os.getpid() == first:  # not from every worker
+        _run_cleanups()
+        if os.getpid() == main_pid:  # the workers stay silent
             with suppress(OSError):
-                os.write(2, f"\n{farewell}\n".encode())
+                os.write(2, f"\n{message}\n".encode())
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 
@@ -38,20 +41,23 @@ def stop_on_signals(farewell: str) -> None:
 
 
 def stop_when(gone: Callable[[], bool], every: float) -> None:
+    """End the process as soon as `gone()` is true. It is called once in `every` seconds."""
+
     def watch() -> None:
         while not gone():
             time.sleep(every)
-        _tidy()
+        _run_cleanups()
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
 
 
 def stop_with_parent(parent: int) -> None:
+    """End this process when its parent, which has that process id, has ended."""
     stop_when(lambda: os.getppid() != parent, 0.05)
 
 
-def _tidy() -> None:
-    for chore in list(_chores.values()):
+def _run_cleanups() -> None:
+    for cleanup in list(_cleanups.values()):
         with suppress(Exception):
-            chore()
+            cleanup()

@@ -1,4 +1,4 @@
-"""Text that people have typed or saved."""
+"""Reads and cleans text that people have typed or saved."""
 
 import codecs
 import re
@@ -13,7 +13,7 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def read_text(path: Path) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file, with every kind of line end made a newline."""
+    """Return the text of a UTF-8, UTF-16 or Windows-1252 file, with every line end as a newline."""
     from bs4.dammit import UnicodeDammit
 
     with as_input_error(path, "cannot be read", OSError):
@@ -30,6 +30,6 @@ def read_text(path: Path) -> str:
 
 
 def one_line(text: str) -> str:
-    """With single spaces, composed accents, and nothing that a terminal would obey."""
+    """Return the text on one line, with single spaces, composed accents and no control characters."""
     text = text if text.isprintable() else _CONTROLS.sub(" ", text)
     return " ".join(unicodedata.normalize("NFC", text).split())

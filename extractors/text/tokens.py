@@ -1,4 +1,4 @@
-"""Words, by spaCy's rules for English. They need no model."""
+"""Splits a sentence into tokens with spaCy's rules for English, which need no downloaded model."""
 
 import unicodedata
 from functools import cache
@@ -8,8 +8,8 @@ from extractors.text.sentence_splitting import split_sentences
 
 __all__ = ["is_word", "split_sentences", "tokenize"]
 
-# GloVe has the plain forms of what word processors substitute.
-_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+# Word processors write curly quotes, but GloVe knows the straight ones.
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
 @cache
@@ -20,9 +20,10 @@ def _english() -> Any:
 
 
 def tokenize(sentence: str) -> list[str]:
-    text = " ".join(unicodedata.normalize("NFKC", sentence).translate(_PLAIN).split())
+    text = " ".join(unicodedata.normalize("NFKC", sentence).translate(_STRAIGHT_QUOTES).split())
     return [token.text for token in _english().tokenizer(text)]
 
 
 def is_word(token: str) -> bool:
+    """Return whether a token has a letter or a digit, and so is not only punctuation."""
     return any(map(str.isalnum, token))

@@ -26,28 +26,29 @@ _FROM_PRIMARIES: dict[int, list[list[float]]] = {
 
 
 def has_unknown_matrix(frame: av.VideoFrame) -> bool:
-    """Whether the frame names a colour matrix that FFmpeg's scaler refuses."""
+    """Return whether the frame names a colour matrix that FFmpeg's scaler refuses."""
     return frame.colorspace not in _KNOWN_MATRICES
 
 
 def replace_unknown_matrix(frame: av.VideoFrame) -> None:
+    """Give a frame with an unknown colour matrix the nearest one that the scaler accepts."""
     if has_unknown_matrix(frame):
         frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, UNSPECIFIED_MATRIX)
 
 
 def needs_mapping(frame: av.VideoFrame) -> bool:
-    """Whether the frame has light or colours that an ordinary screen cannot show."""
+    """Return whether the frame has brightness or colours that an ordinary screen cannot show."""
     return frame.color_trc in _HDR or frame.color_primaries == ColorPrimaries.BT2020
 
 
 def to_rgb(
     scaler: VideoReformatter, frame: av.VideoFrame, width: int, height: int, kernel: str = "BILINEAR"
 ) -> np.ndarray:
-    """The frame at that size, as uint8 [height, width, 3]."""
+    """Resize the frame and return it as RGB uint8 [height, width, 3]."""
     if not needs_mapping(frame):
         return scaler.reformat(frame, width, height, "rgb24", interpolation=kernel, threads=1).to_ndarray()
-    deep = scaler.reformat(frame, width, height, "rgb48le", interpolation=kernel, threads=1)
-    signal = np.asarray(deep.to_ndarray(), np.uint16)
+    rgb48 = scaler.reformat(frame, width, height, "rgb48le", interpolation=kernel, threads=1)
+    signal = np.asarray(rgb48.to_ndarray(), np.uint16)
     primaries = np.array(_FROM_PRIMARIES.get(frame.color_primaries, _FROM_BT2020), np.float32)
     light = primaries @ _light_of_signal(frame.color_trc).take(signal).reshape(-1, 3).T  # [3, pixels]
     if frame.color_trc in _HDR:
@@ -57,14 +58,17 @@ def to_rgb(
 
 
 def _highlight_gain(brightest: np.ndarray) -> np.ndarray:
-    """The factor that brings a pixel's brightest channel below 1. All channels share it, to keep the hue."""
+    """Return the factor that brings each pixel's brightest channel below 1.
+
+    All channels of a pixel share the factor, so that its hue does not change.
+    """
     excess = np.maximum(brightest - _KNEE, 0)
     return (_KNEE + (1 - _KNEE) * excess / (1 - _KNEE + excess)) / (_KNEE + excess)
 
 
 @cache
 def _light_of_signal(transfer: int) -> np.ndarray:
-    """For each 16-bit level, the light on the screen, where white is 1. The curves are ITU-R BT.2100's."""
+    """Return a table from 16-bit level to light, where white is 1. The curves are from ITU-R BT.2100."""
     signal = np.linspace(0, 1, _LEVELS + 1)
     if transfer == ColorTrc.SMPTE2084:
         power = signal ** (1 / 78.84375)
@@ -81,4 +85,5 @@ def _light_of_signal(transfer: int) -> np.ndarray:
 
 @cache
 def _signal_of_light() -> np.ndarray:
+    """Return a table from 16-bit linear light to the 8-bit level of an ordinary screen."""
     return np.round(255 * np.linspace(0, 1, _LEVELS + 1) ** (1 / _GAMMA)).astype(np.uint8)

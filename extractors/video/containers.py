@@ -1,4 +1,4 @@
-"""Tells a cut-off video file from the sizes in its headers. FFmpeg reads many of them to a silent end."""
+"""Detects a truncated video from the sizes in its headers. FFmpeg often reads one without an error."""
 
 import os
 from pathlib import Path
@@ -8,10 +8,23 @@ from extractors.support.downloads import refuse_web_page
 from extractors.support.errors import InputError
 
 _MATROSKA = b"\x1a\x45\xdf\xa3"
-_BOXES = {b"ftyp", b"moov", b"mdat", b"moof", b"free", b"skip", b"wide", b"sidx", b"styp", b"uuid", b"meta"}
+_MP4_BOXES = {
+    b"ftyp",
+    b"moov",
+    b"mdat",
+    b"moof",
+    b"free",
+    b"skip",
+    b"wide",
+    b"sidx",
+    b"styp",
+    b"uuid",
+    b"meta",
+}
 
 
 def check_whole(path: Path) -> None:
+    """Raise an InputError if the file is empty, truncated, a web page or not a regular file."""
     size = path.stat().st_size
     if not path.is_file():
         raise InputError(f"{path}: is a pipe or a device, not a file")
@@ -34,13 +47,14 @@ def check_whole(path: Path) -> None:
 
 
 def is_unfinished(path: Path) -> bool:
-    """Whether this is a fragmented MP4 that ends inside a fragment, as when its recorder crashed."""
+    """Return whether this is a fragmented MP4 that ends inside a fragment, as after a recorder's crash."""
     with path.open("rb") as file:
         declared, fragmented = _mp4_end(file)
     return fragmented and declared > path.stat().st_size
 
 
 def _riff_end(file: BinaryIO) -> int:
+    """Return the size in bytes that the chunks of a RIFF (AVI) file declare."""
     end = 0
     while file.read(4) == b"RIFF" and (size := int.from_bytes(file.read(4), "little")) != 0xFFFFFFFF:
         end = file.tell() + size
@@ -49,9 +63,9 @@ def _riff_end(file: BinaryIO) -> int:
 
 
 def _mp4_end(file: BinaryIO) -> tuple[int, bool]:
-    """Where the boxes say that the file ends, and whether it is written in fragments."""
+    """Return the size in bytes that an MP4's boxes declare, and whether it is written in fragments."""
     end, fragmented = 0, False
-    while (head := file.read(16))[4:8] in _BOXES:
+    while (head := file.read(16))[4:8] in _MP4_BOXES:
         size, fragmented = int.from_bytes(head[:4]), fragmented or head[4:8] == b"moof"
         size = int.from_bytes(head[8:]) if size == 1 else size
         if size < 8:  # 0 means "to the end of the file"
@@ -62,6 +76,7 @@ def _mp4_end(file: BinaryIO) -> tuple[int, bool]:
 
 
 def _matroska_end(file: BinaryIO) -> int:
+    """Return the size in bytes that a Matroska file declares, or 0 if it declares none."""
     for _ in ("header", "segment"):
         file.seek(4, os.SEEK_CUR)
         first = file.read(1)

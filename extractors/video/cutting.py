@@ -33,7 +33,7 @@ _PLAYABLE = {
 
 
 def plays_in_browsers(path: Path) -> bool:
-    """Whether browsers show the file as it is, with its sound, and at the times that we give."""
+    """Return whether browsers show the file as it is, with its sound, and at the times that we give."""
     if path.suffix.lower() not in _PLAYABLE:
         return False
     format_name, picture_codecs, sound_codecs = _PLAYABLE[path.suffix.lower()]
@@ -47,16 +47,16 @@ def plays_in_browsers(path: Path) -> bool:
             and (container.start_time or 0) / av.time_base < _LATEST_START
         ):
             return False
-    found = survey(path)
-    _, mirrored = orientation(found.first)
-    broken = found.unfinished or found.suspect or found.clock.restarts
-    return not (broken or found.other_track or mirrored or found.first.interlaced_frame)
+    video = survey(path)
+    _, mirrored = orientation(video.first)
+    broken = video.unfinished or video.suspect or video.clock.restarts
+    return not (broken or video.other_track or mirrored or video.first.interlaced_frame)
 
 
 def cut(path: Path, spans: Mapping[Path, tuple[float, float]], comment: str = "") -> None:
-    """Write each span to its file, in one pass. Encoded anew, a clip can start and end at any time."""
-    found = survey(path)
-    timeline, with_sound = timeline_of(path, found), has_sound(path)
+    """Write each span to its file, in one pass. Clips are encoded again, so they can start at any time."""
+    video = survey(path)
+    timeline, with_sound = timeline_of(path, video), has_sound(path)
     numbers, times = timeline.with_holds_filled()
     edges = np.append(times, timeline.duration)
     ranges = {target: _frame_range(edges, *span) for target, span in spans.items()}
@@ -72,20 +72,20 @@ def cut(path: Path, spans: Mapping[Path, tuple[float, float]], comment: str = ""
                     continue
                 frame = converter.convert(picture)
                 if position == first:
-                    closer = stack.enter_context(ExitStack())
-                    output = closer.enter_context(_output(target, path, comment))
-                    sound = read_sound(path, found.clock, start, end) if with_sound else None
-                    clips[target] = closer, _Clip(output, timeline, frame, picture.pixel_aspect, sound)
-                closer, clip = clips[target]
+                    clip_stack = stack.enter_context(ExitStack())
+                    output = clip_stack.enter_context(_open_output(target, path, comment))
+                    sound = read_sound(path, video.clock, start, end) if with_sound else None
+                    clips[target] = clip_stack, _Clip(output, timeline, frame, picture.pixel_aspect, sound)
+                clip_stack, clip = clips[target]
                 clip.add(frame, (end if position == stop - 1 else edges[position + 1]) - start)
                 if position == stop - 1:
                     clip.finish()
-                    closer.close()
+                    clip_stack.close()
                     del clips[target]
 
 
 def _frame_range(edges: np.ndarray, start: float, end: float) -> tuple[int, int, float, float]:
-    """The first frame of a span and the one after its last, and the span within the video.
+    """Return a span's first frame, the frame after its last, and its start and end within the video.
 
     An empty span becomes the frame that is shown at its time.
     """
@@ -96,18 +96,18 @@ def _frame_range(edges: np.ndarray, start: float, end: float) -> tuple[int, int,
 
 
 @contextmanager
-def _output(target: Path, source: Path, comment: str) -> Iterator[OutputContainer]:
+def _open_output(target: Path, source: Path, comment: str) -> Iterator[OutputContainer]:
     with (
         as_input_error(target, f"cannot be cut from {source}", av.FFmpegError),
-        atomic_write(target) as aside,
-        av.open(str(aside), "w", format="mp4", options={"movflags": "faststart"}) as output,
+        atomic_write(target) as temporary,
+        av.open(str(temporary), "w", format="mp4", options={"movflags": "faststart"}) as output,
     ):
         output.metadata["comment"] = comment
         yield output
 
 
 class _Converter:
-    """Brings pictures to what browsers show well: even sides, 8-bit colour in the usual range, no mirror."""
+    """Converts pictures for browsers: even sides, 8-bit colour in the usual range, and no mirroring."""
 
     def __init__(self, timeline: Timeline) -> None:
         self._width, self._height = (max(side - side % 2, 2) for side in (timeline.width, timeline.height))
@@ -116,10 +116,10 @@ class _Converter:
 
     def convert(self, picture: Picture) -> av.VideoFrame:
         if self._last is None or self._last[0] != picture.number:
-            self._last = picture.number, self._converted(picture.frame)
+            self._last = picture.number, self._convert_frame(picture.frame)
         return self._last[1]
 
-    def _converted(self, frame: av.VideoFrame) -> av.VideoFrame:
+    def _convert_frame(self, frame: av.VideoFrame) -> av.VideoFrame:
         # Players guess the matrix of an untagged picture, so it stays untagged and gets the same guess.
         untagged = frame.colorspace == colour.UNSPECIFIED_MATRIX and frame.format.name.startswith("yuv")
         tags = frame.color_primaries, frame.color_trc
@@ -159,12 +159,8 @@ class _Clip:
             "libx264", rate, options={"crf": "20", "preset": "veryfast", "bf": "0"}
         )
         codec = self._video.codec_context
-        codec.width, codec.height, codec.pix_fmt, codec.time_base = (
-            first.width,
-            first.height,
-            "yuv420p",
-            _TICK,
-        )
+        codec.width, codec.height = first.width, first.height
+        codec.pix_fmt, codec.time_base = "yuv420p", _TICK
         codec.colorspace, codec.color_range = first.colorspace, ColorRange.MPEG
         codec.color_primaries, codec.color_trc = first.color_primaries, first.color_trc
         codec.sample_aspect_ratio = pixel_aspect
@@ -172,10 +168,11 @@ class _Clip:
             self._video.set_display_rotation(timeline.rotation)
         self._audio = output.add_stream("aac", SAMPLE_RATE, layout="stereo") if sound else None
         self._output, self._sound = output, sound or iter(())
-        self._ticks, self._samples, self._lengths = 0, 0, dict[int | None, int]()
+        self._ticks, self._samples = 0, 0  # how much picture and sound has been added
+        self._lengths: dict[int | None, int] = {}  # in ticks, by stamp, of the frames still in the encoder
 
     def add(self, frame: av.VideoFrame, until: float) -> None:
-        """Show the frame from the end of the one before until that second of the clip."""
+        """Add a frame that is shown from the end of the previous one to second `until` of the clip."""
         length = max(round(until / _TICK) - self._ticks, 1)
         frame.pts, frame.time_base, frame.pict_type = self._ticks, _TICK, av.video.frame.PictureType.NONE
         self._lengths[self._ticks] = length
@@ -199,10 +196,7 @@ class _Clip:
             if (block := next(self._sound, None)) is None:
                 return
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block), "fltp", "stereo")
-            frame.sample_rate, frame.pts, frame.time_base = (
-                SAMPLE_RATE,
-                self._samples,
-                Fraction(1, SAMPLE_RATE),
-            )
+            frame.sample_rate = SAMPLE_RATE
+            frame.pts, frame.time_base = self._samples, Fraction(1, SAMPLE_RATE)
             self._samples += frame.samples
             self._output.mux(self._audio.encode(frame))

@@ -1,4 +1,4 @@
-"""Reading frames with decord, to match features that were made with it."""
+"""Reads frames with decord, to match features that were made with it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +16,10 @@ from extractors.video.timeline import Timeline
 def read_frames(
     path: Path, timeline: Timeline, wanted: np.ndarray, geometry: Geometry
 ) -> Iterator[np.ndarray]:
-    """As `decoding.read_frames`, but resized as decord's users do: full-size RGB, plain bilinear."""
+    """Yield frames like `pyav_reader.read_frames`, but resize as decord's users do.
+
+    They convert to RGB at full size, and then resize without antialiasing.
+    """
     try:
         import decord  # after torch: some builds crash in the other order
     except ImportError as error:
@@ -40,6 +43,7 @@ def read_frames(
 
 
 def _check_agreement(path: Path, timeline: Timeline, times: np.ndarray) -> None:
+    """Raise an InputError unless decord gives the same frames, at the same times, as the timeline."""
     if timeline.container in ("mpegts", "mpeg"):  # count and times look right, but the pictures are not
         problem = "it skips the first frames of MPEG transport and program streams"
     elif timeline.corrects_pictures:

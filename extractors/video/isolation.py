@@ -1,6 +1,6 @@
-"""Runs decoders in processes of their own, so that a video that hangs or crashes one costs only itself.
+"""Runs decoders in separate processes, so that a video that hangs or crashes one affects no other video.
 
-multiprocessing would not do: a fork inherits torch's threads, and a spawn runs the user's script again.
+multiprocessing is not suitable: a fork inherits torch's threads, and a spawn runs the user's script again.
 """
 
 import atexit
@@ -26,32 +26,33 @@ from extractors.support.shutdown import stop_with_parent
 
 _TICK = 0.1  # seconds
 _START_SECONDS = 600  # imports from a network disk can be slow, and are not the video's fault
-_CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL")
-_STOPS = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
+_CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL")
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
 _MACHINE_ERRORS = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOSPC, errno.ESTALE)
 _SPARE_BYTES = 32 << 20
 
-_idle: list["_Process"] = []
-_answers: IO[bytes] | None = None  # within a decoding process
-_last_pulse = 0.0
+_idle_processes: list["_DecoderProcess"] = []
+_pipe_to_parent: IO[bytes] | None = None  # set only in a decoding process
+_last_report_time = 0.0
 
 
 def isolated(
-    function: str, path: Path, arguments: Sequence[object], patience: float, most: int | None = None
+    function: str, path: Path, arguments: Sequence[object], timeout: float, most: int | None = None
 ) -> Iterator[Any]:
-    """What `module:function` returns for a path and `arguments`, or the `most` first items that it yields.
+    """Call "module:function" with the path and `arguments` in another process, and yield its result.
 
-    It is given up if it shows no sign of life for `patience` seconds.
+    If the function returns an iterator, its items are yielded, at most `most` of them. The process is killed
+    if it sends nothing for `timeout` seconds.
     """
     try:
-        process, finished = _take(), False
+        process, finished = _get_process(), False
     except OSError as error:
         raise TransientError(f"{path}: its decoder could not be started ({error.strerror})") from error
     try:
-        process.ask((Path.cwd(), function, path, arguments, most))
-        process.answer(path, _START_SECONDS)
+        process.send((Path.cwd(), function, path, arguments, most))
+        process.receive(path, _START_SECONDS)
         while not finished:
-            kind, value = process.answer(path, patience)
+            kind, value = process.receive(path, timeout)
             finished = kind in ("end", "error")
             if kind == "error":
                 raise value
@@ -59,47 +60,50 @@ def isolated(
                 yield value
     finally:
         if finished:
-            _idle.append(process)
+            _idle_processes.append(process)
         else:
             process.close()
 
 
 def report_alive() -> None:
-    """A sign of life, from work that is slow to yield."""
-    global _last_pulse
-    if _answers and time.monotonic() - _last_pulse > _TICK:
-        _last_pulse = time.monotonic()
-        _send("pulse")
+    """Tell the parent process that the decoder still works. Call it from slow loops that yield nothing."""
+    global _last_report_time
+    if _pipe_to_parent and time.monotonic() - _last_report_time > _TICK:
+        _last_report_time = time.monotonic()
+        _send("alive")
 
 
 def is_machine_fault(error: BaseException | None) -> bool:
-    """Whether an error says that the machine ran out of something, and so says nothing about a file."""
+    """Return whether an error comes from the machine, such as a lack of memory, and not from a file."""
     disk_failed = type(error) is OSError and error.errno == errno.EIO  # FFmpeg's EIO is often a short file
     return isinstance(error, MemoryError) or getattr(error, "errno", None) in _MACHINE_ERRORS or disk_failed
 
 
 def require_memory(size: int = 0) -> None:
-    """Raise the system's error unless that many bytes, and some to spare, could still be had."""
+    """Raise the system's error unless `size` bytes, and a margin, can still be allocated."""
     mmap.mmap(-1, size + _SPARE_BYTES).close()
 
 
 @contextmanager
 def machine_faults(path: Path) -> Iterator[None]:
-    """Turn the machine's faults into a Mishap, before anything can blame the file for them."""
+    """Turn a fault of the machine into a TransientError, so that the file is not blamed for it."""
     try:
         yield
     except Exception as error:
         if is_machine_fault(error):
-            raise _not_the_videos_fault(path, error) from error
+            raise _transient_error(path, error) from error
         try:
             require_memory()  # FFmpeg often blames the data when it cannot get memory
         except (OSError, MemoryError) as shortage:
-            raise _not_the_videos_fault(path, shortage) from error
+            raise _transient_error(path, shortage) from error
         raise
 
 
-def _not_the_videos_fault(path: Path, error: BaseException) -> TransientError:
-    """The cause is worded without the file, so that many failures can be told as one."""
+def _transient_error(path: Path, error: BaseException) -> TransientError:
+    """Return an error for a failure that the video did not cause.
+
+    The cause does not name the file, so that failures with the same cause can be reported together.
+    """
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
         return TransientError(f"{path}: its decoder ran out of memory")
     if is_machine_fault(error):
@@ -109,25 +113,28 @@ def _not_the_videos_fault(path: Path, error: BaseException) -> TransientError:
     return TransientError(f"{path}: a fault in paraground or its libraries, not in the video ({cause})")
 
 
-class _Process:
+class _DecoderProcess:
+    """A child process that handles one request at a time, and is killed if it hangs."""
+
     def __init__(self) -> None:
-        self.owner, self.ticks_left, self.hung = os.getpid(), float("inf"), False
+        self.parent_pid, self.ticks_left, self.hung = os.getpid(), float("inf"), False
         self.child: Any = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import {__name__} as own; own._serve({self.owner})"],
+            [sys.executable, "-P", "-c", f"import {__name__} as m; m._serve({self.parent_pid})"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C is for its parent
+            start_new_session=True,  # only the parent should get Ctrl-C
         )
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def ask(self, request: object) -> None:
-        with suppress(BrokenPipeError):  # the answer will say why
+    def send(self, request: object) -> None:
+        with suppress(BrokenPipeError):  # `receive` reports the cause
             pickle.dump(request, self.child.stdin)
             self.child.stdin.flush()
 
-    def answer(self, path: Path, patience: float) -> tuple[str, Any]:
-        self.ticks_left = patience / _TICK
+    def receive(self, path: Path, timeout: float) -> tuple[str, Any]:
+        """Return the next message's kind and value. Raise an InputError if the process hangs or dies."""
+        self.ticks_left = timeout / _TICK
         try:
             return pickle.load(self.child.stdout)
         except (EOFError, pickle.UnpicklingError):
@@ -135,9 +142,9 @@ class _Process:
         finally:
             self.ticks_left = float("inf")
         if self.hung:
-            raise InputError(f"{path}: the decoder hangs on it: no progress in {patience:g} s")
-        cause = next((own.name for own in signal.Signals if own == -code), f"exit status {code}")
-        if cause in _CRASHES:
+            raise InputError(f"{path}: the decoder hangs on it: no progress in {timeout:g} s")
+        cause = next((known.name for known in signal.Signals if known == -code), f"exit status {code}")
+        if cause in _CRASH_SIGNALS:
             raise InputError(f"{path}: the decoder crashes on it ({cause})")
         raise TransientError(
             f"{path}: its decoder was stopped ({cause}), perhaps for lack of memory. Run again"
@@ -149,7 +156,11 @@ class _Process:
             pass
 
     def _watch(self) -> None:
-        """Counts ticks, not the clock, so that a suspended job blames no video when it wakes."""
+        """Kill the process when its time runs out.
+
+        This counts ticks and does not read the clock, so that a suspended job blames no video when it
+        resumes.
+        """
         while self.child.poll() is None:
             time.sleep(_TICK)
             self.ticks_left -= 1
@@ -158,38 +169,41 @@ class _Process:
                 self.child.kill()
 
 
-def _take() -> _Process:
+def _get_process() -> _DecoderProcess:
+    """Return an idle decoding process, or start a new one."""
     with suppress(IndexError):
-        while process := _idle.pop():
-            if process.owner == os.getpid() and process.child.poll() is None:  # a fork inherits the list
+        while process := _idle_processes.pop():
+            if process.parent_pid == os.getpid() and process.child.poll() is None:  # a fork inherits the list
                 return process
-    return _Process()
+    return _DecoderProcess()
 
 
 @atexit.register
-def _close_idle() -> None:
-    for process in _idle:
-        if process.owner == os.getpid():
+def _close_idle_processes() -> None:
+    for process in _idle_processes:
+        if process.parent_pid == os.getpid():
             process.close()
 
 
 def _serve(parent: int) -> None:
-    global _answers
-    for name in _STOPS:  # Slurm sends them to all of a job, and it is the parent's to act on them
+    """Handle requests until the parent closes the pipe. This is the decoding process's main loop."""
+    global _pipe_to_parent
+    for name in _STOP_SIGNALS:  # Slurm sends them to every process of a job; only the parent acts
         with suppress(AttributeError):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
     stop_with_parent(parent)
-    _answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what a library prints is no answer
+    _pipe_to_parent = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # keep what libraries print out of the pipe
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
-            _carry_out(*pickle.load(sys.stdin.buffer))
+            _handle_request(*pickle.load(sys.stdin.buffer))
     os._exit(0)
 
 
-def _carry_out(
+def _handle_request(
     folder: Path, function: str, path: Path, arguments: Sequence[object], most: int | None
 ) -> None:
+    """Send "start" after the imports, an "item" for each result, and then "end" or "error"."""
     try:
         try:
             os.chdir(folder)
@@ -201,14 +215,14 @@ def _carry_out(
             _send("item", item)
     except InputError as error:
         cause = error.__cause__
-        _send("error", _not_the_videos_fault(path, cause) if cause and is_machine_fault(cause) else error)
+        _send("error", _transient_error(path, cause) if cause and is_machine_fault(cause) else error)
     except Exception as error:  # a reader turns what is wrong with a file into an InputError
-        _send("error", _not_the_videos_fault(path, error))
+        _send("error", _transient_error(path, error))
     else:
         _send("end")
 
 
 def _send(kind: str, value: object = None) -> None:
-    assert _answers
-    pickle.dump((kind, value), _answers, pickle.HIGHEST_PROTOCOL)
-    _answers.flush()
+    assert _pipe_to_parent
+    pickle.dump((kind, value), _pipe_to_parent, pickle.HIGHEST_PROTOCOL)
+    _pipe_to_parent.flush()

@@ -1,4 +1,4 @@
-"""What a player does to a decoded picture's shape: it turns, mirrors, stretches and deinterlaces it."""
+"""Rotates, mirrors, stretches and deinterlaces decoded pictures as a player does."""
 
 import math
 from collections import deque
@@ -13,17 +13,19 @@ from av.filter import Graph
 
 _NEARLY_SQUARE = 0.02  # resizing to even sides leaves pixel shapes such as 1280:1281
 _SQUARE = Fraction(1)
-_MOST_STRETCH = 10  # more is a mistake in the header
+_MAX_STRETCH = 10  # more is a mistake in the header
 
 
 class Picture(NamedTuple):
+    """A decoded frame with its place on the timeline."""
+
     number: int  # on the timeline
     frame: av.VideoFrame
     pixel_aspect: Fraction  # a pixel's width over its height
 
 
 def orientation(frame: av.VideoFrame) -> tuple[int, bool]:
-    """The degrees counter-clockwise to turn a frame by, and whether to swap left and right before that."""
+    """Return the degrees counter-clockwise to rotate a frame by, and whether to mirror it first."""
     stored = frame.side_data.get("DISPLAYMATRIX")
     if stored is not None:
         a, b, _, c, d = np.frombuffer(bytes(stored), np.int32)[:5].tolist()
@@ -33,35 +35,39 @@ def orientation(frame: av.VideoFrame) -> tuple[int, bool]:
 
 
 class PixelShape:
-    """The shape of a stream's pixels. The container's overrules the codec's, which may change on the way."""
+    """The shape of a stream's pixels.
+
+    The container's value overrules the codec's. The codec's value may change during the video.
+    """
 
     def __init__(self, stream: av.VideoStream) -> None:
         self._codec, self._stated = stream.codec_context, stream.sample_aspect_ratio
         self._follows_codec = not self._stated or self._stated == self._codec.sample_aspect_ratio
 
     def current(self) -> Fraction:
+        """Return a pixel's width over its height, for the frame that was decoded last."""
         ratio = self._codec.sample_aspect_ratio if self._follows_codec else self._stated
         value = float(ratio or 1)
-        if abs(value - 1) < _NEARLY_SQUARE or not 1 / _MOST_STRETCH < value < _MOST_STRETCH:
+        if abs(value - 1) < _NEARLY_SQUARE or not 1 / _MAX_STRETCH < value < _MAX_STRETCH:
             return _SQUARE
         return Fraction(ratio.numerator, ratio.denominator)
 
 
 def deinterlaced(pictures: Iterable[Picture]) -> Iterator[Picture]:
-    """The same pictures. Each interlaced one is made whole from its first field and its neighbours."""
-    running: _Deinterlacer | None = None
+    """Yield the pictures, with each interlaced one rebuilt from its first field and its neighbours."""
+    deinterlacer: _Deinterlacer | None = None
     for picture in pictures:
-        if running and running.layout != _layout(picture.frame):
-            yield from running.push(None)
-            running = None
-        if not running and picture.frame.interlaced_frame and picture.frame.height >= 8:
-            running = _Deinterlacer(picture.frame)
-        if running:
-            yield from running.push(picture)
+        if deinterlacer and deinterlacer.layout != _layout(picture.frame):
+            yield from deinterlacer.push(None)
+            deinterlacer = None
+        if not deinterlacer and picture.frame.interlaced_frame and picture.frame.height >= 8:
+            deinterlacer = _Deinterlacer(picture.frame)
+        if deinterlacer:
+            yield from deinterlacer.push(picture)
         else:
             yield picture
-    if running:
-        yield from running.push(None)
+    if deinterlacer:
+        yield from deinterlacer.push(None)
 
 
 def _layout(frame: av.VideoFrame) -> tuple[int, int, str]:
@@ -80,11 +86,11 @@ class _Deinterlacer:
             colorspace=str(frame.colorspace),
             range=str(frame.color_range),
         )
-        work = self._graph.add("yadif", "mode=send_frame_nospatial:deint=interlaced")
-        self._graph.link_nodes(source, work, self._graph.add("buffersink")).configure()
+        yadif = self._graph.add("yadif", "mode=send_frame_nospatial:deint=interlaced")
+        self._graph.link_nodes(source, yadif, self._graph.add("buffersink")).configure()
 
     def push(self, picture: Picture | None) -> list[Picture]:
-        """Take a picture, or None after the last. Returns those that are done, which is one picture later."""
+        """Add a picture, or None after the last. Return the finished pictures, which lag by one."""
         if picture:
             self._waiting.append(picture)
             picture.frame.pts = picture.number

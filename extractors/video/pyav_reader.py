@@ -1,4 +1,4 @@
-"""Reading videos with PyAV: the timeline from the packets, the frames as a stream."""
+"""Reads videos with PyAV: the timeline from the packets, and the frames as a stream."""
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
@@ -23,8 +23,8 @@ from extractors.video.tracks import open_video, picture_tracks, sound_tracks
 
 # A last packet may hold no picture of its own (a second field, a placeholder), so one or two may be absent.
 _SPARE_FRAMES = 2
-_MOST_LOST = 0.5  # share of the frames that may be damaged where the file shows that packets were lost
-_MOST_DAMAGED = 0.05  # the same where nothing explains the damage
+_MAX_LOST = 0.5  # share of the frames that may be damaged where the file shows that packets were lost
+_MAX_DAMAGED = 0.05  # the same where nothing explains the damage
 _DECODER_BYTES_PER_PIXEL = 32  # room for a few more pictures
 
 
@@ -44,6 +44,7 @@ class Survey:
 
 
 def survey(path: Path) -> Survey:
+    """Read all packet headers and decode the first picture."""
     first, suspect, repeats, count = None, False, False, 0
     with open_video(path) as (container, stream):
         sounds, unfinished = sound_tracks(container, stream), is_unfinished(path)
@@ -52,8 +53,10 @@ def survey(path: Path) -> Survey:
             if packet.stream_index != stream.index:
                 reader.add(packet)
                 continue
-            check_length(path, 0, count := count + 1)  # headers may say nothing, or less than is true
-            suspect, repeats = suspect or packet.is_corrupt, repeats or not packet.size
+            count += 1
+            check_length(path, 0, count)  # the header's frame count may be missing or too low
+            suspect = suspect or packet.is_corrupt
+            repeats = repeats or not packet.size
             if first is None:
                 first = next(iter(decoder.decode(packet)), None)
             if not reader.add(packet):
@@ -62,7 +65,7 @@ def survey(path: Path) -> Survey:
         if first is None or not reader.has_frames:
             raise InputError(f"{path}: the video has no frame that can be decoded")
         lost_at_start = 0 if container.format.name in BROADCAST_FORMATS else decoder.damaged
-        if lost_at_start > max(_MOST_DAMAGED * count, 1):
+        if lost_at_start > max(_MAX_DAMAGED * count, 1):
             raise InputError(f"{path}: the video is damaged at frame 0")
         return Survey(
             reader.finish(first.pts),
@@ -78,17 +81,18 @@ def survey(path: Path) -> Survey:
 
 
 def probe(path: Path) -> Timeline:
-    """The video's timeline. Only the first picture is decoded, unless a packet is marked as damaged."""
+    """Return the video's timeline. Only the first picture is decoded, unless damage is suspected."""
     return timeline_of(path, survey(path))
 
 
-def timeline_of(path: Path, found: Survey) -> Timeline:
-    clock, first, notes = found.clock, found.first, []
+def timeline_of(path: Path, video: Survey) -> Timeline:
+    """Build the timeline from a survey, with notes for the user about anything unusual in the file."""
+    clock, first, notes = video.clock, video.first, []
     check_picture(path, first.width, first.height)
     check_length(path, clock.duration)
     rotation, mirrored = orientation(first)
     corrects_pictures = any(
-        (mirrored, found.stretched, found.other_track, first.interlaced_frame, needs_mapping(first))
+        (mirrored, video.stretched, video.other_track, first.interlaced_frame, needs_mapping(first))
     )
     timeline = Timeline(
         clock.times,
@@ -96,15 +100,15 @@ def timeline_of(path: Path, found: Survey) -> Timeline:
         first.width,
         first.height,
         rotation,
-        found.container,
+        video.container,
         mirrored=mirrored,
         corrects_pictures=corrects_pictures,
         restarts=clock.restarts,
     )
-    damaged = max(found.lost_at_start, _count_damaged(path, timeline) if found.suspect else 0)
+    damaged = max(video.lost_at_start, _count_damaged(path, timeline) if video.suspect else 0)
     if damaged:
         notes.append(_damage_note(damaged))
-    if found.unfinished:
+    if video.unfinished:
         notes.append(f"the recording is cut short; the {clock.duration:,.1f} s that play are used")
     if timeline.is_fast:
         rate = 1 / timeline.frame_seconds
@@ -112,14 +116,14 @@ def timeline_of(path: Path, found: Survey) -> Timeline:
     if has_unknown_matrix(first):
         notes.append("it names a colour matrix that FFmpeg cannot apply, so its colours may be off")
     holds = clock.holds_ends or len(timeline.with_holds_filled()[0]) > len(clock.times)
-    needs_correction = any((notes, corrects_pictures, holds, clock.restarts, found.repeats, found.suspect))
+    needs_correction = any((notes, corrects_pictures, holds, clock.restarts, video.repeats, video.suspect))
     return replace(timeline, notes=tuple(notes), needs_correction=needs_correction, damaged_frames=damaged)
 
 
 def read_frames(
     path: Path, timeline: Timeline, wanted: np.ndarray, geometry: Geometry
 ) -> Iterator[np.ndarray]:
-    """Upright RGB uint8 [crop, crop, 3] for each frame number in `wanted`, which never falls."""
+    """Yield upright RGB uint8 [crop, crop, 3] for each frame number in `wanted`, which must be sorted."""
     scaler, turns = VideoReformatter(), round(timeline.rotation / 90) % 4
     kernel = "BILINEAR" if geometry.interpolation == "bilinear" else "BICUBIC"
     copies = np.bincount(wanted, minlength=len(timeline.times))
@@ -137,12 +141,12 @@ def read_frames(
 
 
 def on_timeline(path: Path, timeline: Timeline) -> Generator[Picture, None, None]:
-    """One picture for each time. Where a packet gives none, the one before stays on screen."""
+    """Yield one picture for each time of the timeline. A missing picture repeats the one before."""
     total, done, previous = len(timeline.times), 0, None
     with open_video(path) as (container, stream):
         decoder = _Decoder(stream)
         for picture in deinterlaced(_pictures(path, timeline, container, decoder)):
-            if decoder.damaged > max(timeline.damaged_frames, _MOST_DAMAGED * total, 1):
+            if decoder.damaged > max(timeline.damaged_frames, _MAX_DAMAGED * total, 1):
                 raise InputError(f"{path}: the video is damaged at frame {done}")
             for number in range(done, picture.number):
                 yield (previous or picture)._replace(number=number)
@@ -165,7 +169,7 @@ class _Decoder:
         self.repeats = 0  # empty packets since the last full one
 
     def decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
-        """The frames that are ready after this packet, or after the last if it is None."""
+        """Return the frames that are ready after this packet. Pass None to get the last ones."""
         if packet is not None:
             self.repeats = 0 if packet.size else self.repeats + 1
             if not packet.size:  # FFmpeg would take it for the end
@@ -187,7 +191,7 @@ class _Decoder:
 def _packets(
     container: InputContainer, streams: list[av.stream.Stream], unfinished: bool
 ) -> Iterator[av.Packet]:
-    """The streams' packets. An unfinished file ends before the packet that was being written."""
+    """Yield the streams' packets. An unfinished file ends before the packet that was being written."""
     try:
         for packet in container.demux(tuple(streams)):
             report_alive()
@@ -203,7 +207,7 @@ def _packets(
 def _frames(
     path: Path, timeline: Timeline, container: InputContainer, decoder: _Decoder
 ) -> Iterator[av.VideoFrame]:
-    """The decoded frames. After a restart of the clock, their stamps go on from those before."""
+    """Yield the decoded frames. After a restart of the clock, their stamps continue from those before."""
     stream, offset = decoder.stream, 0
     shifts = survey(path).clock.shifts[stream.index] if timeline.restarts else {}
     for number, packet in enumerate(_packets(container, [stream], is_unfinished(path))):
@@ -220,13 +224,13 @@ def _frames(
 def _pictures(
     path: Path, timeline: Timeline, container: InputContainer, decoder: _Decoder
 ) -> Iterator[Picture]:
-    """The frames that have a place on the timeline, with rising numbers."""
+    """Yield the frames that have a place on the timeline, with rising numbers."""
     times, done, origin = timeline.times, 0, None
     borders = (times[1:] + times[:-1]) / 2
     counted, shape = counts_frames(container, decoder.stream), PixelShape(decoder.stream)
     tick = float(decoder.stream.time_base or 0)
     for frame in _frames(path, timeline, container, decoder):
-        check_picture(path, frame.width, frame.height)  # it may change on the way
+        check_picture(path, frame.width, frame.height)  # the size may change during the video
         if not done:
             decoder.damaged = int(frame.is_corrupt)  # a recording may start before its first keyframe
         number = done
@@ -240,13 +244,16 @@ def _pictures(
 
 
 def _count_damaged(path: Path, timeline: Timeline) -> int:
-    """Decode the whole video, since joined segments are marked as damaged although they are whole."""
+    """Count the damaged frames by decoding the whole video.
+
+    The packets' marks are not enough, because joined segments are marked as damaged although they are intact.
+    """
     total = len(timeline.times)
     with open_video(path) as (container, stream):
         decoder = _Decoder(stream)
         shown = sum(1 for _ in _pictures(path, timeline, container, decoder))
     damaged = max(decoder.damaged, total - shown)
-    if damaged > max(_MOST_LOST * total, 1) and decoder.damaged:
+    if damaged > max(_MAX_LOST * total, 1) and decoder.damaged:
         raise InputError(
             f"{path}: the video is truncated or damaged: {damaged:,} of {total:,} frames are bad"
         )

@@ -1,4 +1,4 @@
-"""A video's timeline and frames, from a decoder that may hang or crash without taking us along."""
+"""Reads a video's timeline and frames in another process, which may hang or crash without harm."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +17,7 @@ _DECODERS = {
 
 
 def scan(path: Path, config: DecodeConfig) -> Timeline:
+    """Return the video's timeline."""
     (timeline,) = isolated("extractors.video.pyav_reader:probe", path, (), config.video_timeout)
     return timeline
 
@@ -29,6 +30,10 @@ def stream_frames(
     positions: np.ndarray,
     to_the_end: bool = True,
 ) -> Iterator[np.ndarray]:
-    """`positions` count among the frames that `--fps` samples. Damage past them shows only `to_the_end`."""
-    wanted, most = timeline.sample(config.fps)[0][positions], None if to_the_end else len(positions)
+    """Yield the frames at `positions`, which count among the frames that `--fps` samples.
+
+    With `to_the_end`, the rest of the video is decoded too, so that damage there is noticed.
+    """
+    wanted = timeline.sample(config.fps)[0][positions]
+    most = None if to_the_end else len(positions)
     return isolated(_DECODERS[config.decoder], path, (timeline, wanted, geometry), config.video_timeout, most)

@@ -11,7 +11,7 @@ from extractors.video.isolation import is_machine_fault
 from extractors.video.tracks import open_video, sound_tracks
 
 SAMPLE_RATE = 48_000
-_JITTER = SAMPLE_RATE // 50  # samples; stamps are rounded, and mending a smaller gap would only click
+_JITTER = SAMPLE_RATE // 50  # samples; stamps are rounded, and filling a smaller gap would only click
 _RUN_UP = 1.0  # seconds that are decoded before the start, since a packet builds on those before it
 
 
@@ -21,7 +21,7 @@ def has_sound(path: Path) -> bool:
 
 
 def read_sound(path: Path, clock: Clock, start: float, end: float) -> Iterator[np.ndarray]:
-    """The default track between two times, as float32 [2, samples] blocks. Gaps are filled with silence."""
+    """Yield the default track between two times, as float32 [2, samples] blocks. Gaps become silence."""
     total, done = round((end - start) * SAMPLE_RATE), 0
     for time, block in _blocks(path, clock, start, end):
         gap = round((time - start) * SAMPLE_RATE) - done
@@ -42,17 +42,19 @@ def _silence(samples: int) -> Iterator[np.ndarray]:
 
 
 def _blocks(path: Path, clock: Clock, start: float, end: float) -> Iterator[tuple[float, np.ndarray]]:
-    """Each decoded frame's time and its stereo samples."""
+    """Yield each decoded frame's time and its stereo samples."""
     resampler, layout = av.AudioResampler(), None
     for time, frame in _frames(path, clock, start, end):
-        if layout != (layout := (frame.format.name, frame.layout.name, frame.sample_rate)):
-            resampler = av.AudioResampler("fltp", "stereo", SAMPLE_RATE)  # it takes only one kind of input
+        frame_layout = frame.format.name, frame.layout.name, frame.sample_rate
+        if frame_layout != layout:  # a resampler takes only one kind of input
+            resampler, layout = av.AudioResampler("fltp", "stereo", SAMPLE_RATE), frame_layout
         frame.pts = None
         if parts := resampler.resample(frame):
             yield time, np.concatenate([part.to_ndarray() for part in parts], axis=1)
 
 
 def _frames(path: Path, clock: Clock, start: float, end: float) -> Iterator[tuple[float, av.AudioFrame]]:
+    """Yield the decoded frames with their times, from a little before `start` until `end`."""
     with open_video(path) as (container, picture):
         track = next(track for track in sound_tracks(container, picture) if track.codec_context)
         shifts, tick = clock.shifts[track.index], float(track.time_base)

@@ -1,4 +1,4 @@
-"""When a video's frames are shown, and which of them make each clip."""
+"""Describes when a video's frames are shown, and which of them make up each clip."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ _HOLD_FRAMES = 2.5  # and longer than this many of the video's usual frames
 
 @dataclass(frozen=True)
 class Timeline:
+    """The time of every frame of a video, and what is needed to show it as a player does."""
+
     times: np.ndarray  # [frames] seconds on a player's clock, rising. The first frame is also shown before it
     duration: float  # seconds, until the picture and the sound have both ended
     width: int  # as stored, before rotation
@@ -23,10 +25,10 @@ class Timeline:
     notes: tuple[str, ...] = ()  # what the user should know about the file, without its name
     needs_correction: bool = False  # whether the frames, as they are stored, differ from what a player shows
     mirrored: bool = False  # whether left and right are swapped, before the rotation
-    corrects_pictures: bool = False  # the same question as needs_correction, for the pixels alone
+    corrects_pictures: bool = False  # like needs_correction, but only for the pixels
     restarts: int = 0  # how often the file's clock starts again
-    damaged_frames: int = 0  # that the notes tell of
-    takes_every_frame: bool = False  # no frame is dropped or repeated, to match frames that are stored so
+    damaged_frames: int = 0  # how many the notes report
+    takes_every_frame: bool = False  # no frame is dropped or repeated, as stored features may require
 
     @property
     def frame_seconds(self) -> float:
@@ -38,7 +40,7 @@ class Timeline:
         return len(self.times) > 2 and self.frame_seconds < 1 / FASTEST_RATE
 
     def sample(self, fps: float) -> tuple[np.ndarray, np.ndarray]:
-        """Numbers and times of the frames on screen `fps` times a second.
+        """Return the numbers and times of the frames that are on screen `fps` times a second.
 
         If `fps` is 0, every frame is taken. So that clips last about equally long, a held picture is then
         repeated, and fast footage is taken at the usual rate.
@@ -54,7 +56,7 @@ class Timeline:
         return np.maximum(np.searchsorted(self.times, times + slack, side="right") - 1, 0), times
 
     def with_holds_filled(self) -> tuple[np.ndarray, np.ndarray]:
-        """Numbers and times of all frames from time zero, with held pictures repeated at the usual pace."""
+        """Return the numbers and times of all frames from time zero, repeating each held picture."""
         numbers, times = np.arange(len(self.times)), self.times
         if times[0] > 0:
             numbers, times = np.append(0, numbers), np.append(0.0, times)
@@ -71,7 +73,7 @@ class Timeline:
 
 
 def usual_interval(times: np.ndarray) -> float:
-    """The median step between rising times; of two middle steps, the shorter."""
+    """Return the median step between rising times. Of two middle steps, the shorter is taken."""
     return float(np.quantile(np.diff(times), 0.5, method="lower"))
 
 
@@ -82,7 +84,7 @@ def without_float_error(seconds: float) -> float:
 
 
 def plan_clips(times: np.ndarray, duration: float, length: int, stride: int) -> tuple[np.ndarray, np.ndarray]:
-    """The clips' frame positions [T, length], and their start and end times [T, 2].
+    """Return the clips' frame positions [T, length], and their start and end times [T, 2].
 
     The last clip is moved back to end with the video. A video shorter than a clip repeats its last frame.
     """

@@ -18,7 +18,7 @@ _IMAGE_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
 
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    """The open file and its main picture track. FFmpeg's errors inside the block name the file."""
+    """Yield the open file and its main picture track. FFmpeg's errors in the block become InputErrors."""
     with as_input_error(path, "cannot be read as a video", av.FFmpegError, OSError), machine_faults(path):
         check_whole(path)
         # Local files only: a playlist saved under a video's name must not reach the network.
@@ -37,12 +37,12 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
 
 
 def picture_tracks(container: InputContainer) -> list[av.VideoStream]:
-    """The video streams, without cover art."""
+    """Return the video streams, without cover art."""
     return [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
 
 
 def sound_tracks(container: InputContainer, picture: av.VideoStream) -> list[av.AudioStream]:
-    """The audio streams that go with a picture, the one that a player chooses first."""
+    """Return the audio streams that go with a picture. The one that a player would choose comes first."""
     streams = list(container.streams.audio)
     for program in container.programs:  # a broadcast may hold several channels, each with its own clock
         members = {stream.index for stream in program.streams}
@@ -53,7 +53,7 @@ def sound_tracks(container: InputContainer, picture: av.VideoStream) -> list[av.
 
 
 def _preference(stream: av.VideoStream) -> tuple[bool, ...]:
-    """Moving pictures come before thumbnails, then the default track before the others."""
+    """Return a sort key that prefers moving pictures to thumbnails, and then the default track."""
     is_thumbnail = (
         stream.frames == 1
         or bool(stream.disposition & (Disposition.timed_thumbnails | Disposition.still_image))

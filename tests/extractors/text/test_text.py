@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from extractors.support.errors import InputError
-from extractors.text.tokens import split_sentences, tokenize
+from extractors.text.sentence_splitting import split_sentences
+from extractors.text.tokens import tokenize
 from extractors.text.word_vectors import download_vectors, keyed_vectors, look_up, read_vectors
 
 TEXT = "the 1 2\n. . . 3 4\nat name@domain.com 5 6\n\u00a0 7 8\n# 9 1e1\nUS -1 -2\n"

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from extractors.geometry import Geometry
 from extractors.support.errors import InputError
-from extractors.video import decord_reader as decord_decoding
-from extractors.video import pyav_reader as decoding
+from extractors.video import decord_reader, pyav_reader
 from extractors.video.timeline import Timeline, plan_clips
 from tests.extractors.video.films import Uncropped, ffmpeg, needs_ffmpeg
 from tests.helpers import number_of, write_video
@@ -39,8 +38,8 @@ def make(folder, name):
     return write_video(folder / name, **{"numbers": range(40), **VIDEOS[name][0]})
 
 
-def shown(path, decoder=decoding, fps=0, bits=8):
-    timeline = decoding.probe(path)
+def shown(path, decoder=pyav_reader, fps=0, bits=8):
+    timeline = pyav_reader.probe(path)
     wanted, times = timeline.sample(fps)
     return [number_of(f, bits) for f in decoder.read_frames(path, timeline, wanted, Uncropped(96, 96))], times
 
@@ -81,7 +80,7 @@ def test_truncated_files_are_named(tmp_path, name, share):
     path = write_video(tmp_path / name, **fast) if name == "fast.mp4" else make(tmp_path, name)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     with pytest.raises(InputError, match=f"{name}: the file is truncated"):
-        decoding.probe(path)
+        pyav_reader.probe(path)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +89,7 @@ def test_truncated_files_are_named(tmp_path, name, share):
 def test_other_files_are_named(tmp_path, content, cause):
     (tmp_path / "a.mp4").write_bytes(content)
     with pytest.raises(InputError, match=f"a.mp4: .*{cause}"):
-        decoding.probe(tmp_path / "a.mp4")
+        pyav_reader.probe(tmp_path / "a.mp4")
 
 
 def test_damage_inside_a_file_is_not_hidden(tmp_path):
@@ -105,9 +104,9 @@ def test_damage_inside_a_file_is_not_hidden(tmp_path):
 
 def test_memory_does_not_hold_the_video(tmp_path):
     path = write_video(tmp_path / "long.mp4", range(600), codec="mpeg4")
-    timeline = decoding.probe(path)
+    timeline = pyav_reader.probe(path)
     tracemalloc.start()
-    frames = decoding.read_frames(path, timeline, np.arange(600), Geometry(128, 112))
+    frames = pyav_reader.read_frames(path, timeline, np.arange(600), Geometry(128, 112))
     assert sum(1 for _ in frames) == 600
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -117,14 +116,14 @@ def test_memory_does_not_hold_the_video(tmp_path):
 @needs_decord
 @pytest.mark.parametrize("name", ["plain.mp4", "uneven.mp4", "turned90.mp4", "vp9.webm"])
 def test_decord_reads_what_it_can(tmp_path, name):
-    assert shown(make(tmp_path, name), decord_decoding)[0] == list(VIDEOS[name][1])
+    assert shown(make(tmp_path, name), decord_reader)[0] == list(VIDEOS[name][1])
 
 
 @needs_decord
 @pytest.mark.parametrize("name", ["cut.mp4", "late.ts", "h264.avi", "av1.mp4"])
 def test_decord_refuses_what_it_gets_wrong(tmp_path, name):
     with pytest.raises(InputError, match=f"{name}: decord .*--decoder pyav"):
-        shown(make(tmp_path, name), decord_decoding)
+        shown(make(tmp_path, name), decord_reader)
 
 
 @needs_decord
@@ -132,7 +131,7 @@ def test_decord_refuses_what_it_gets_wrong(tmp_path, name):
 def test_decord_refuses_a_picture_that_needs_correcting(tmp_path):
     path = ffmpeg(tmp_path / "wide.mp4", f"-i {make(tmp_path, 'plain.mp4')} -vf setsar=2")
     with pytest.raises(InputError, match=r"wide\.mp4: decord .*pixel shape"):
-        shown(path, decord_decoding)
+        shown(path, decord_reader)
 
 
 @needs_ffmpeg
@@ -145,7 +144,7 @@ def test_awkward_reference_videos(reference, tmp_path):
     for path in paths:
         if cause := causes.get(path.stem.split("_")[0]):
             with pytest.raises(InputError, match=f"{path.name}: .*{cause}"):
-                decoding.probe(path)
+                pyav_reader.probe(path)
             continue
         expected = np.array(special.get(path.stem, range(120)))
         numbers, times = shown(path, bits=12)

@@ -12,7 +12,7 @@ import pytest
 
 from extractors.geometry import Geometry
 from extractors.support.errors import InputError, TransientError, as_input_error
-from extractors.video import pyav_reader as decoding
+from extractors.video import pyav_reader
 from extractors.video.isolation import isolated, report_alive
 from tests.extractors.video.films import ffmpeg, needs_ffmpeg
 
@@ -27,7 +27,7 @@ def misbehave(path):
         ctypes.PyDLL(None).sleep(600)  # holds the GIL, so only another process can end it
     if path.name == "odd":
         raise ZeroDivisionError("no rate")
-    for _ in range(30 * (path.name == "slow")):
+    for _ in range(30 if path.name == "slow" else 0):
         time.sleep(0.05)
         report_alive()
     print("noise on standard output", flush=True)
@@ -42,16 +42,15 @@ def read(name):
     ("name", "message"),
     [("crash", "SIGSEGV"), ("hang", "no progress in 1 s"), ("killed", "SIGKILL"), ("odd", "no rate")],
 )
-def test_a_decoders_end_is_named_and_the_next_video_is_read(name, message):
+def test_a_decoders_failure_is_named_and_the_next_video_is_read(name, message):
     with pytest.raises(InputError, match=f"{name}: .*{message}") as raised:
         list(read(name))
-    assert isinstance(raised.value, TransientError) == (
-        name in ("killed", "odd")
-    )  # nothing says that the video did it
+    # Nothing shows that the video caused these two.
+    assert isinstance(raised.value, TransientError) == (name in ("killed", "odd"))
     assert list(read("good"))[1] == "good"
 
 
-def test_neither_slow_work_nor_a_slow_taker_is_a_hang():
+def test_neither_slow_work_nor_a_slow_consumer_is_a_hang():
     process, name = read("slow")
     frames = read("good")
     assert next(frames) == process  # one process serves video after video
@@ -59,7 +58,7 @@ def test_neither_slow_work_nor_a_slow_taker_is_a_hang():
     assert [name, *frames] == ["slow", "good"]
 
 
-def fail_as_told(path, kind):
+def raise_error_of_kind(path, kind):
     if kind == "ours":
         raise TypeError(f"open({path}) got an unexpected keyword argument")
     with as_input_error(path, "cannot be read", av.FFmpegError, OSError):
@@ -68,7 +67,7 @@ def fail_as_told(path, kind):
         av.error.err_check(-errno.ENOMEM if kind == "memory" else -errno.EINVAL)
 
 
-def failure(name, kind, function="tests.extractors.video.test_isolation:fail_as_told"):
+def failure(name, kind, function="tests.extractors.video.test_isolation:raise_error_of_kind"):
     with pytest.raises(InputError, match=f"^{name}: ") as raised:
         list(isolated(function, Path(name), (kind,), 10))
     return raised.type, str(raised.value).removeprefix(name)
@@ -94,8 +93,8 @@ def decode_with_little_memory(path, megabytes):
     before = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (used + (megabytes << 20), before[1]))
     try:
-        timeline = decoding.probe(path)
-        frames = decoding.read_frames(path, timeline, np.arange(len(timeline.times)), Geometry(16, 16))
+        timeline = pyav_reader.probe(path)
+        frames = pyav_reader.read_frames(path, timeline, np.arange(len(timeline.times)), Geometry(16, 16))
         return sum(1 for _ in frames), timeline.notes
     finally:
         resource.setrlimit(resource.RLIMIT_AS, before)
@@ -111,5 +110,5 @@ def test_a_decoder_that_lacks_memory_blames_no_video(tmp_path, codec):
         try:
             outcomes += isolated(f"{__name__}:decode_with_little_memory", path, (megabytes,), 60)
         except TransientError:
-            outcomes.append("mishap")
-    assert outcomes[0] == "mishap" and set(outcomes) == {"mishap", (4, ())}
+            outcomes.append("transient")
+    assert outcomes[0] == "transient" and set(outcomes) == {"transient", (4, ())}

@@ -130,7 +130,7 @@ def test_a_lost_packet_is_noted(tmp_path, codec):
     assert (timeline.duration, len(frames)) == (4, 100) and "damaged" in timeline.notes[0]
 
 
-def test_one_damaged_frame_that_no_header_shows_is_told_of(tmp_path, capsys):
+def test_one_damaged_frame_that_no_header_shows_is_reported(tmp_path, capsys):
     with av.open(path := write_video(tmp_path / "a.mp4", range(60))) as container:
         place = min(list(container.demux())[20:30], key=lambda packet: packet.size).pos
     data = bytearray(path.read_bytes())
