@@ -1,4 +1,8 @@
-"""Remembers what files held, so that they are hashed once and may be deleted afterwards."""
+"""Remembers the digests of input files, so that each is hashed once and may be deleted afterwards.
+
+The ledger has a *page* for each folder. A page maps each file's name to its *stamp*, which is its size and
+times, followed by its digest.
+"""
 
 import hashlib
 import json
@@ -16,42 +20,43 @@ from extractors.support.progress import progress_bar
 from pipeline.store.artifacts import FORMAT, key_of, quarantine
 from pipeline.store.locks import locked
 
-_QUIET_BYTES = 200 << 20  # hashed too fast to need a bar
-_SAVE_SECONDS = 10  # a large data set takes hours to hash
+_QUIET_BYTES = 200 << 20  # less than this is hashed too fast to need a progress bar
+_SAVE_SECONDS = 10  # progress is saved this often, since a large data set takes hours to hash
 
 
 @dataclass(frozen=True)
 class Ledger:
+    """The records in a store's `ledger` folder: of files, of data sets and of upgrades."""
+
     root: Path
-    _stamps: dict[Path, list[int]] = field(default_factory=dict, compare=False)  # when each file was hashed
+    _stamps: dict[Path, list[int]] = field(
+        default_factory=dict, compare=False
+    )  # as each file was when hashed
 
     def digest_of_option(self, flag: str, file: str, names: Sequence[str]) -> str:
-        """For a setting that is a file, or else one of `names`."""
+        """Return the digest of the file given to `flag`. `names` are its other values, for the error."""
         if digest := self.digest(Path(file).expanduser()):
             return digest
         raise InputError(f"{flag} {file}: no such file. Give a file, or one of {', '.join(names)}")
 
     def digests(self, paths: Sequence[Path]) -> dict[Path, str]:
-        """SHA-256 of each file. One is read again only if its size or times have changed.
+        """Return the SHA-256 of each file. A file is read again only if its size or times have changed.
 
-        A file that cannot be read gets a stand-in, and is named by the stage that needs it.
+        A file that cannot be read gets a placeholder, and the stage that needs it reports the error.
         """
         folders = defaultdict(list)
         for path in dict.fromkeys(paths):
             folders[path.parent].append(path)
         digests: dict[Path, str] = {}
         for folder, files in folders.items():
-            page, stamps = _load(self._page(folder)), {path: _stamp(path) for path in files}
+            page, stamps = _load(self._page_path(folder)), {path: _stamp(path) for path in files}
             self._stamps.update(stamps)
             if _stale(page, stamps):
-                with locked(self.root.parent, self._page(folder)):
-                    page = self._update(folder, stamps)
+                with locked(self.root.parent, self._page_path(folder)):
+                    page = self._update_page(folder, stamps)
                 digests |= {
                     path: key_of([str(path.resolve()), stamps[path]]) for path in _stale(page, stamps)
                 }
-            elif "folder" not in page:
-                with suppress(OSError), locked(self.root.parent, self._page(folder)):
-                    self._update(folder, stamps)
             digests |= {path: page["files"][path.name][-1] for path in files if path not in digests}
         return digests
 
@@ -59,12 +64,12 @@ class Ledger:
     def unchanged(self, path: Path | None) -> Iterator[None]:
         """Raise at the end of the block if the file was written to after this ledger gave its digest.
 
-        What was read from it would be stored under the digest of other content.
+        Otherwise, what was read from it would be stored under the digest of other content.
         """
         try:
             yield
         except InputError:
-            self._require_unchanged(path)  # half of a copy is not a bad file
+            self._require_unchanged(path)  # a file that is still being copied is not a bad file
             raise
         self._require_unchanged(path)
 
@@ -80,34 +85,38 @@ class Ledger:
         _save(self.root / "upgrades" / f"{name}.json", record)
 
     def present(self) -> set[str]:
-        """The digests of the files that are still where and what they were."""
-        found = set()
+        """Return the digests of the files that still exist, unchanged."""
+        digests = set()
         for page in map(_load, self.root.glob("files/*.json")):
-            for name, (*stamp, digest) in page["files"].items() if "folder" in page else ():
+            for name, (*stamp, digest) in page.get("files", {}).items():
                 with suppress(InputError):
                     if _stamp(Path(page["folder"], name)) == stamp:
-                        found.add(digest)
-        return found
+                        digests.add(digest)
+        return digests
 
     def digest(self, path: Path) -> str | None:
-        """Of the file, or of what it last held if it is gone. None if it was never seen."""
+        """Return the file's digest, or its last known digest if it is gone, or None if it was never seen."""
         if path.is_file():
             with as_input_error(path, "cannot be read", OSError):
                 path.open("rb").close()
             return self.digests([path])[path]
-        return _load(self._page(path.parent)).get("files", {}).get(path.name, [None])[-1]
+        entry = _load(self._page_path(path.parent)).get("files", {}).get(path.name)
+        return entry[-1] if entry else None
 
     def datasets(self) -> Iterator[dict[str, Any]]:
+        """Yield the record of every data set that the store has seen."""
         return (record for path in sorted(self.root.glob("datasets/*.json")) if (record := _load(path)))
 
     def dataset(self, folder: Path, kind: str) -> dict[str, Any]:
-        return _load(self._record(folder, kind))
+        """Return the record of a data set's videos or features, as `kind` says. It is empty if unknown."""
+        return _load(self._dataset_path(folder, kind))
 
     def remember_dataset(self, folder: Path, kind: str, record: dict[str, Any]) -> None:
-        _save(self._record(folder, kind), record)
+        _save(self._dataset_path(folder, kind), record)
 
-    def _update(self, folder: Path, stamps: dict[Path, list[int]]) -> dict[str, Any]:
-        path, saved = self._page(folder), time.monotonic()
+    def _update_page(self, folder: Path, stamps: dict[Path, list[int]]) -> dict[str, Any]:
+        """Hash the folder's new and changed files, and save and return its page."""
+        path, last_save = self._page_path(folder), time.monotonic()
         page: dict[str, Any] = {"files": _load(path).get("files", {}), "folder": str(folder.resolve())}
         stale = _stale(page, stamps)
         total = sum(stamps[file][0] for file in stale)
@@ -116,17 +125,17 @@ class Ledger:
                 with suppress(OSError):
                     if file.is_file():  # a pipe would never end
                         page["files"][file.name] = [*stamps[file], _hash(file, bar)]
-                if time.monotonic() - saved > _SAVE_SECONDS:
+                if time.monotonic() - last_save > _SAVE_SECONDS:
                     _save(path, page)
-                    saved = time.monotonic()
+                    last_save = time.monotonic()
         if {"format": FORMAT, **page} != _load(path):
             _save(path, page)
         return page
 
-    def _page(self, folder: Path) -> Path:
+    def _page_path(self, folder: Path) -> Path:
         return self.root / "files" / f"{key_of(str(folder.resolve()))}.json"
 
-    def _record(self, folder: Path, kind: str) -> Path:
+    def _dataset_path(self, folder: Path, kind: str) -> Path:
         return self.root / "datasets" / f"{key_of([str(folder.resolve()), kind])}.json"
 
 
@@ -137,6 +146,7 @@ def _stamp(path: Path) -> list[int]:
 
 
 def _stale(page: dict[str, Any], stamps: dict[Path, list[int]]) -> list[Path]:
+    """Return the files that the page lacks, or has with another stamp."""
     known = page.get("files", {})
     return [path for path, stamp in stamps.items() if known.get(path.name, [])[:-1] != stamp]
 
@@ -151,9 +161,10 @@ def _hash(path: Path, bar: Any) -> str:
 
 
 def _load(path: Path) -> dict[str, Any]:
+    """Return a record, or an empty one if the file is absent or damaged. A damaged file is moved aside."""
     try:
         record = json.loads(path.read_bytes())
-        if record["format"] and record.pop("seal", None) in (None, key_of(record)):
+        if record["format"] and record.pop("seal") == key_of(record):
             return record
     except FileNotFoundError:
         return {}
@@ -165,4 +176,4 @@ def _load(path: Path) -> dict[str, Any]:
 
 def _save(path: Path, record: dict[str, Any]) -> None:
     record = {"format": FORMAT, **record}
-    write_text(path, json.dumps({**record, "seal": key_of(record)}))
+    write_text(path, json.dumps({**record, "seal": key_of(record)}))  # "seal" is its checksum
