@@ -29,6 +29,7 @@ setup(
         "safetensors>=0.4,<1",
         "scipy>=1.13,<2",
         "spacy>=3.8,<4",
+        "tabulate>=0.10,<1",
         "tensorboard>=2.17,<3",
         "timm>=1.0.20,<2",
         "torch>=2.11,<3",
@@ -41,7 +42,7 @@ setup(
         "serve": ["gradio>=6,<7"],
         "slurm": ["submitit>=1.5,<2"],
         "test": ["build", "hypothesis", "playwright", "psutil", "pytest", "pytest-xdist", "setuptools>=70.1"],
-        "lint": ["import-linter", "mypy", "ruff", "types-requests", "types-tqdm"],
+        "lint": ["import-linter", "mypy", "ruff", "types-requests", "types-tabulate", "types-tqdm"],
     },
     entry_points={"console_scripts": ["paraground = pipeline.commands.main:main"]},
 )

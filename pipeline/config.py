@@ -1,4 +1,4 @@
-"""Settings that say which data to use, and where things are."""
+"""The settings that several parts of the pipeline share: which data to use, and where to run."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,13 @@ from extractors.config import DeviceConfig
 from extractors.support.settings import Config, setting
 from grounding.methods import METHODS
 
-SECTION = "paraground"  # of luigi.cfg, for every task
+SECTION = "paraground"  # the section of luigi.cfg that every task reads
 
 
 @dataclass(frozen=True)
 class DataConfig(Config):
+    """Which data set to read, how to read it, and where to store what is made from it."""
+
     dataset: str = setting(
         "", "demo, tacos, activitynet, charades-sta, charades-cd, or a folder", keyed=False
     )
@@ -28,6 +30,8 @@ class DataConfig(Config):
 
 @dataclass(frozen=True)
 class SourceConfig(Config):
+    """Whether to start from videos or from ready features."""
+
     source: str = setting(
         "auto", "Which to use, if a data set has both", choices=("auto", "videos", "features"), keyed=False
     )
@@ -35,6 +39,8 @@ class SourceConfig(Config):
 
 @dataclass(frozen=True)
 class FaultConfig(Config):
+    """What to do about videos that cannot be used."""
+
     skip_bad_videos: bool = setting(
         False,
         "Go on without videos that are absent or cannot be read; their sentences are misses",
@@ -44,6 +50,8 @@ class FaultConfig(Config):
 
 @dataclass(frozen=True)
 class PlaceConfig(Config):
+    """Where the stages run, and how much of the machine they take."""
+
     cpu_share: float = setting(
         1.0,
         "Largest share of the cores for one task; --workers divides them too",
@@ -62,6 +70,8 @@ class PlaceConfig(Config):
 
 @dataclass(frozen=True)
 class ParagraphConfig(Config):
+    """How a video's sentences are grouped into paragraphs."""
+
     max_sentences: int = setting(0, "Cut longer paragraphs into pieces of this many sentences; 0 cuts none")
     sort_sentences: bool = setting(
         False, "Sort each scored paragraph's sentences by their true start; results say so", keyed=False
@@ -77,41 +87,32 @@ class SplitConfig(Config):
 
 @dataclass(frozen=True)
 class ModelConfig(DeviceConfig):
+    """How a trained model is loaded."""
+
     weights: str = setting("", "The backbone's checkpoint, if the bundle lacks it")
 
 
 @dataclass(frozen=True)
-class GroundConfig(ModelConfig):
-    format: str = setting(
-        "auto", "auto follows --output, or is a table", choices=("auto", "table", "json", "csv", "vtt")
-    )
-    output: str = setting("", "File to write; for the WebVTT of several videos, a folder")
-    clips: str = setting("", "Folder for the moments, cut out as MP4 files")
-    overwrite: bool = setting(False, "Replace files that are already there", keyed=False)
-    top: int = setting(1, "Answers for each sentence, where the method ranks them", low=1, high=100)
-    unordered: bool = setting(False, "Ground each sentence on its own", keyed=False)
-    duration: float = setting(0.0, "Seconds that ready features last")
-    feature_rate: float = setting(0.0, "Rows a second in ready features")
-    entry: str = setting("", "The one video to take from a folder or an HDF5 file")
+class SeedsConfig(Config):
+    """The seeds with which each row of an experiment is run."""
+
+    seeds: str = setting("", "Seeds of each row, such as 0,1,2; by default the one of --seed")
 
 
 @dataclass(frozen=True)
-class ServeConfig(ModelConfig):
-    host: str = setting(
-        "127.0.0.1", "Address to listen on; there is no login, so mind who can reach any other"
-    )
-    port: int = setting(7860, "Port to listen on", low=1, high=65535)
+class SweepConfig(Config):
+    """The methods and settings that `Compare` tries."""
 
-
-@dataclass(frozen=True)
-class CleanConfig(Config):
-    remove: str = setting(
-        "nothing", "What to remove; unused takes the litter too", choices=("nothing", "litter", "unused")
-    )
+    methods: str = setting("", "Methods to compare, such as VPTR,SVPTR; by default all")
+    labeled_fractions: str = setting("", "Values of --labeled-fraction, such as 0.1,0.3,1")
+    grid: str = setting("", "Settings to try in every combination, such as 'hidden=32,64; dropout=0,0.1'")
+    variants: str = setting("", "Changes to try one at a time, such as 'beta=0; beta=0 gamma=0'")
 
 
 @dataclass(frozen=True)
 class CheckConfig(Config):
+    """The settings of `paraground check`."""
+
     method: str = setting("SpanChain", "Method whose run is estimated", choices=tuple(METHODS))
     decode_all: bool = setting(
         False, "Decode every frame, to find damage in the middle of a video", keyed=False

@@ -1,1 +1,1 @@
-"""The subcommands of `paraground`. `main` lists them."""
+"""The subcommands of `paraground`, one module each. The table `main.COMMANDS` lists them."""

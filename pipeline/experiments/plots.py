@@ -1,4 +1,4 @@
-"""The plots of an experiment. Each carries its caveats, since plots travel without their tables."""
+"""The plots of an experiment. Each shows its caveats, because plots are shared without their tables."""
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +14,7 @@ FORMATS = ("png", "pdf")
 
 @contextmanager
 def _figure(stem: Path, table: Table, width: float, height: float) -> Iterator[Any]:
+    """Yield a figure under the table's title and caveats, and then save it in each of `FORMATS`."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -25,9 +26,9 @@ def _figure(stem: Path, table: Table, width: float, height: float) -> Iterator[A
         figure = Figure((width, height + 0.2 * len(lines)), dpi=150, layout="constrained")
         figure.suptitle("\n".join(lines), fontsize="medium")
         yield figure
-        for kind in FORMATS:
-            with atomic_write(stem.with_suffix(f".{kind}")) as aside:
-                figure.savefig(aside, format=kind)
+        for extension in FORMATS:
+            with atomic_write(stem.with_suffix(f".{extension}")) as temporary:
+                figure.savefig(temporary, format=extension)
 
 
 def plot_rows(
@@ -37,17 +38,17 @@ def plot_rows(
     names: Sequence[str],
     series: Mapping[str, Sequence[Spread | None]],
 ) -> None:
-    """A bar for each row from the first of the `series`, and a mark from each of the others."""
+    """Plot each name's scores: a bar for the first of the `series`, and a mark for each of the others."""
     with _figure(stem, table, 9, 1.4 + 0.4 * len(names)) as figure:
         axes = figure.subplots()
         for (label, values), mark in zip(series.items(), ("", "D", "o", "s", "x")):
-            known = [(place, value) for place, value in enumerate(values) if value]
-            places, means = [place for place, _ in known], [value.mean for _, value in known]
+            known = [(position, value) for position, value in enumerate(values) if value]
+            positions, means = [position for position, _ in known], [value.mean for _, value in known]
             if not mark:
                 errors = [value.deviation or 0 for _, value in known]
-                axes.barh(places, means, 0.6, xerr=errors, color="#b8cde4", label=label)
+                axes.barh(positions, means, 0.6, xerr=errors, color="#b8cde4", label=label)
             elif known:
-                axes.plot(means, places, mark, label=label)
+                axes.plot(means, positions, mark, label=label)
         axes.set_yticks(range(len(names)), [textwrap.fill(name, 50) for name in names])
         axes.set(xlabel=measure, ylim=(len(names) - 0.5, -0.5))
         figure.legend(loc="outside lower center", ncols=len(series), frameon=False)
@@ -56,7 +57,7 @@ def plot_rows(
 def plot_fractions(
     stem: Path, table: Table, panels: Mapping[str, Mapping[str, Mapping[float, Spread]]]
 ) -> None:
-    """For each measure, each curve's scores against the share of labelled videos: SVPTR's figure 4."""
+    """Plot scores against the share of labelled videos, a panel for each measure, as in SVPTR's figure 4."""
     with _figure(stem, table, max(7, 3.2 * len(panels)), 3.8) as figure:
         for axes, (measure, curves) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items()):
             for label, points in curves.items():

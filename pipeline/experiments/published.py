@@ -8,6 +8,8 @@ from pipeline.experiments.sweep import Row
 
 @dataclass(frozen=True)
 class Claim:
+    """One published row of scores, and the run that should reproduce it."""
+
     title: str
     row: Row
     scores: Mapping[str, float]  # by the measure's name in metrics.json
@@ -19,26 +21,28 @@ class Paper:
     claims: Mapping[str, list[Claim]]  # by data set
 
 
-def _svptr(table: int, fraction: float, levels: str, *scores: tuple[float, ...]) -> list[Claim]:
-    measures = [*(f"r1@{level}" for level in levels.split(",")), "miou"]
+def _svptr(table: int, fraction: float, thresholds: str, *scores: tuple[float, ...]) -> list[Claim]:
+    """Return the three rows of one data set: SVPTR with all labels, then both methods with a `fraction`."""
+    measures = [*(f"r1@{level}" for level in thresholds.split(",")), "miou"]
     rows = [(table, "SVPTR", 1.0), (4, "VPTR", fraction), (4, "SVPTR", fraction)]
     return [
         Claim(
             f"Table {number}: {method}, {share:.0%} of labels",
-            Row(method, {"labeled_fraction": share, "thresholds": levels}),
-            dict(zip(measures, own, strict=True)),
+            Row(method, {"labeled_fraction": share, "thresholds": thresholds}),
+            dict(zip(measures, values, strict=True)),
         )
-        for (number, method, share), own in zip(rows, scores, strict=True)
+        for (number, method, share), values in zip(rows, scores, strict=True)
     ]
 
 
 def _crm(title: str, split: str, scores: Mapping[str, float], relations: bool = True) -> Claim:
-    # The paper trains for a fixed number of epochs, and scores val_1, which must then choose nothing.
+    # The paper trains for a fixed number of epochs, and scores val_1, so val_1 must not choose the epoch.
     settings = {"split": split, "selection": "last", "temporal_loss": relations, "semantic_loss": relations}
     return Claim(title, Row("CRM", settings), scores)
 
 
 def _consistency(name: str, split: str, base: tuple[float, float], full: tuple[float, float]) -> list[Claim]:
+    """Return the consistency of one split, with the MIL loss alone (`base`) and with all losses (`full`)."""
     measures = ("temporal_consistency", "semantic_consistency")
     return [
         _crm(f"Tables 2, 3: MIL loss alone, {name}", split, dict(zip(measures, base)), relations=False),

@@ -1,9 +1,9 @@
-"""report.html: one evaluation, as a file that needs no network."""
+"""Writes `report.html`, which shows one evaluation and needs no network."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 import numpy as np
@@ -16,7 +16,18 @@ from pipeline.results.result import FEW_VIDEOS, measure_title, result_caveats, r
 if TYPE_CHECKING:
     from grounding.predict import Predictions
 
-_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
+_HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
+
+
+class _SentenceRow(NamedTuple):
+    """One sentence on the page. `drawRow` in report.js reads the fields in this order."""
+
+    text: str
+    answer: list[float]
+    truth: list[float] | None
+    iou: float | None
+    confidence: float | None
+    heat: str  # where the model looked: a hexadecimal digit for each stretch of the video
 
 
 def format_report(
@@ -24,33 +35,25 @@ def format_report(
     curves: Mapping[str, list[float]],
     paragraphs: Sequence[Paragraph],
     durations: Mapping[str, float],
-    found: "Predictions",
+    predictions: "Predictions",
     files: Mapping[str, Path | None],
     folder: Path,
 ) -> str:
-    """`files` are the videos, which the page finds from its own `folder`."""
-    truth, answers = true_spans(paragraphs, durations), found.spans[:, 0]
-    ious = iou(answers, truth).round(4).tolist()
-    confidence = [None] * len(truth) if found.confidence is None else found.confidence[:, 0].round(2).tolist()
-    heat = [row.tobytes().decode() for row in _DIGITS[(15 * found.heat).round().astype(int).clip(0, 15)]]
-    asked = ((p.video, text, span) for p in paragraphs for text, span in zip(p.sentences, p.spans))
-    by_video: dict[str, list[list[Any]]] = {}
-    for n, (video, text, span) in enumerate(asked):
-        known = (truth[n].round(3).tolist(), ious[n]) if span else (None, None)
-        by_video.setdefault(video, []).append(
-            [text, answers[n].round(3).tolist(), *known, confidence[n], heat[n]]
+    """Return the page. `files` are the videos, to which it links from `folder`, where it will be saved."""
+    videos = []
+    for video, rows in _sentence_rows(paragraphs, durations, predictions).items():
+        ious = [row.iou for row in rows if row.iou is not None]
+        file = files.get(video)
+        videos.append(
+            {
+                "name": video,
+                "duration": durations[video],
+                "url": _url(file, folder) if file else None,
+                "miou": sum(ious) / len(ious) if ious else None,
+                "sentences": rows,
+            }
         )
-    videos = [
-        {
-            "name": video,
-            "duration": durations[video],
-            "url": (file := files.get(video)) and _url(file, folder),
-            "miou": sum(own) / len(own) if (own := [row[3] for row in rows if row[2]]) else None,
-            "sentences": rows,
-        }
-        for video, rows in by_video.items()
-    ]
-    losses = {name.removeprefix("loss/"): own for name, own in curves.items() if name.startswith("loss/")}
+    losses = {name.removeprefix("loss/"): curve for name, curve in curves.items() if name.startswith("loss/")}
     charts = [("Validation mIoU", {"": curves["val_miou"]})] if "val_miou" in curves else []
     return render(
         "report.html",
@@ -68,9 +71,32 @@ def format_report(
     )
 
 
-def _url(file: Path, folder: Path) -> str:
-    """Relative, so that it holds when store and videos move together."""
-    file, folder = file.resolve(), folder.resolve()
-    return (
-        quote(Path(os.path.relpath(file, folder)).as_posix()) if file.drive == folder.drive else file.as_uri()
+def _sentence_rows(
+    paragraphs: Sequence[Paragraph], durations: Mapping[str, float], predictions: "Predictions"
+) -> dict[str, list[_SentenceRow]]:
+    """Return the rows of each video."""
+    truth, answers = true_spans(paragraphs, durations), predictions.spans[:, 0]
+    ious = iou(answers, truth).round(4).tolist()
+    confidence = (
+        [None] * len(truth)
+        if predictions.confidence is None
+        else predictions.confidence[:, 0].round(2).tolist()
     )
+    digits = _HEX_DIGITS[(15 * predictions.heat).round().astype(int).clip(0, 15)]
+    sentences = ((p.video, text, span) for p in paragraphs for text, span in zip(p.sentences, p.spans))
+    by_video: dict[str, list[_SentenceRow]] = {}
+    for n, (video, text, span) in enumerate(sentences):
+        true_span, overlap = (truth[n].round(3).tolist(), ious[n]) if span else (None, None)
+        answer, heat = answers[n].round(3).tolist(), digits[n].tobytes().decode()
+        by_video.setdefault(video, []).append(
+            _SentenceRow(text, answer, true_span, overlap, confidence[n], heat)
+        )
+    return by_video
+
+
+def _url(file: Path, folder: Path) -> str:
+    """Return a link to the file. It is relative, so that the store and the videos can move together."""
+    file, folder = file.resolve(), folder.resolve()
+    if file.drive != folder.drive:
+        return file.as_uri()
+    return quote(Path(os.path.relpath(file, folder)).as_posix())

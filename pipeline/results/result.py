@@ -1,4 +1,4 @@
-"""A result: scores with everything needed to read them, as data and as a table."""
+"""A result holds scores and everything needed to read them. This module computes and prints one."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -12,21 +12,22 @@ from extractors.support.progress import count_noun
 from grounding.paragraph import Paragraph
 from grounding.scoring.consistency import temporal_consistency
 from grounding.scoring.metrics import RULES, ScoreConfig, Scorer
+from pipeline.results.tables import Cell, Spread, Table
 from pipeline.store.artifacts import EVALUATION, open_artifact
 
-FEW_VIDEOS = 10
-TITLES = {
+FEW_VIDEOS = 10  # scores from fewer videos than this come with a warning
+TITLES = {  # of the baselines and the controls
     "equal_split": "Equal split",
     "blind_prior": "Blind prior",
     "wrong_video": "Wrong video",
     "wrong_words": "Wrong words",
 }
 _CONSISTENCY = ("temporal_consistency", "semantic_consistency")
-_CHOSEN = (
+_CHOSEN_EPOCH_NOTE = (
     "Epoch {best_epoch} of {epochs} chosen on {labeled_val_videos:,} labelled validation videos "
     "(mIoU {val_miou:.2f})."
 )
-_LAST = "The last of {epochs} epochs is kept; no validation label was used."
+_LAST_EPOCH_NOTE = "The last of {epochs} epochs is kept; no validation label was used."
 
 
 def score_paragraphs(
@@ -37,19 +38,23 @@ def score_paragraphs(
     baselines: Mapping[str, np.ndarray],
     controls: Mapping[str, np.ndarray],
 ) -> dict[str, Any]:
-    """Every array has a row for each sentence, paragraph after paragraph. Only those with times count."""
-    asked = np.array([span is not None for p in paragraphs for span in p.spans])
+    """Score a model's `spans`, and the answers of its baselines and controls.
+
+    Every array has a row for each sentence, paragraph after paragraph. Only sentences with times count.
+    """
+    has_times = np.array([span is not None for p in paragraphs for span in p.spans])
     videos, truth = zip(*((p.video, span) for p in paragraphs for span in p.spans if span))
-    ends = np.array([durations.get(video, np.inf) for video in videos])
-    scorer = Scorer(videos, np.array(truth), ends, config)
+    limits = np.array([durations.get(video, np.inf) for video in videos])
+    scorer = Scorer(videos, np.array(truth), limits, config)
 
     def score(answers: np.ndarray) -> dict[str, Any]:
-        answers = answers.reshape(len(asked), -1, 2)
-        return scorer.score(answers[asked]) | {
+        answers = answers.reshape(len(has_times), -1, 2)
+        return scorer.score(answers[has_times]) | {
             "temporal_consistency": temporal_consistency(paragraphs, answers[:, 0, 0])
         }
 
-    best = spans[asked, 0]
+    starts, ends = spans[has_times, 0].T
+    outside = np.isfinite(limits) & ((starts < 0) | (ends > limits * (1 + 1e-6)))
     return {
         "queries": len(videos),
         "videos": scorer.videos,
@@ -60,54 +65,57 @@ def score_paragraphs(
         "counts": {
             "true_spans_clipped": scorer.clipped,
             "true_spans_empty": scorer.empty,
-            "predictions_clipped": int(
-                (np.isfinite(ends) & ((best[:, 0] < 0) | (best[:, 1] > ends * (1 + 1e-6)))).sum()
-            ),
-            "predictions_empty": int((~(best[:, 0] < best[:, 1])).sum()),
-            "dropped_without_times": int((~asked).sum()),
+            "predictions_clipped": int(outside.sum()),
+            "predictions_empty": int((~(starts < ends)).sum()),
+            "dropped_without_times": int((~has_times).sum()),
         },
     }
 
 
 def with_misses(paragraphs: Sequence[Paragraph], skipped: Collection[str], values: np.ndarray) -> np.ndarray:
-    """`values` has a row for each sentence of the other videos. Those of the `skipped` get NaN."""
+    """Insert a row of NaN into `values` for each sentence of the `skipped` videos, which it lacks."""
     answered = np.array([p.video not in skipped for p in paragraphs for _ in p.sentences])
-    whole = np.full((len(answered), *values.shape[1:]), np.nan)
-    whole[answered] = values
-    return whole
+    filled = np.full((len(answered), *values.shape[1:]), np.nan)
+    filled[answered] = values
+    return filled
 
 
 def damaged_files(run: Path) -> list[Path]:
-    """The files of a run that are not as its `evaluation.h5` remembers them."""
+    """Return the files of a run whose checksums differ from those in its `evaluation.h5`."""
     with open_artifact(run / EVALUATION) as file:
-        digests = json.loads(file.attrs.get("files", "{}"))
-    return [path for name, own in digests.items() if (path := run / name).exists() and sha256(path) != own]
+        digests = json.loads(file.attrs["files"])
+    return [run / name for name in digests if (run / name).exists() and sha256(run / name) != digests[name]]
 
 
 def read_result(run: Path) -> dict[str, Any]:
-    """What its `metrics.json` was written from."""
+    """Return the result of a run, from which its `metrics.json` was written."""
     with open_artifact(run / EVALUATION) as file:
         return json.loads(file.attrs["result"])
 
 
 def measure_title(name: str) -> str:
+    """Turn a key of `metrics.json` into a heading, such as "R@1 0.5" for "r1@0.5"."""
     if "@" in name:
         return name.replace("@", " ").replace("r", "R@")
     return "mIoU" if name == "miou" else name.replace("_", " ").capitalize()
 
 
 def format_result(result: Mapping[str, Any]) -> str:
+    """Return a result as it is printed: a table of scores, with caveats above and notes below."""
     title = (
         f"{result['method']} on {result['dataset']}, split {result['split']}: "
         f"{result['queries']:,} queries in {count_noun(result['videos'], 'video')}"
     )
-    return "\n".join(
-        [title, *result_caveats(result), "", *_table(result_rows(result)), "", *result_notes(result)]
-    )
+    measures, rows = list(result["intervals"]), list[list[Cell]]()
+    for name, scores in result_rows(result).items():
+        cells = [Spread(scores[measure]) if measure in scores else None for measure in measures]
+        rows.append([name, *cells, "{:.1f} to {:.1f}".format(*scores["intervals"]["miou"])])
+    columns = ["", *map(measure_title, measures), "95% interval"]
+    return Table(title, columns, rows, result_notes(result), result_caveats(result)).text()
 
 
 def result_caveats(result: Mapping[str, Any]) -> list[str]:
-    """What has to be said before the scores: the result's caveats, and a warning if it has few videos."""
+    """Return the result's caveats, and a warning if it has few videos. They go before the scores."""
     if result["videos"] >= FEW_VIDEOS:
         return list(result["caveats"])
     warning = (
@@ -119,27 +127,30 @@ def result_caveats(result: Mapping[str, Any]) -> list[str]:
 
 
 def result_rows(result: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
-    """The scores of the method and of what it stands beside, by title."""
+    """Return the scores of the method, its baselines and its controls, by title."""
     others = result["baselines"] | result["controls"]
     return {result["method"]: result} | {TITLES[name]: scores for name, scores in others.items()}
 
 
 def result_notes(result: Mapping[str, Any]) -> list[str]:
+    """Return the lines below the table, which say how the scores were made."""
     lines = [
         f"A hit is {result['threshold_rule']}. Sentences: {result['sentence_order']}.",
         "Clipped to the video: {true_spans_clipped:,} true spans, {predictions_clipped:,} predictions. "
         "Empty, so misses: {true_spans_empty:,} true spans, {predictions_empty:,} predictions. "
         "Dropped for having no times: {dropped_without_times:,}.".format(**result["counts"]),
     ]
-    if any((long := result.get("long_sentences", {})).values()):
+    truncated = result.get("long_sentences", {})
+    if any(truncated.values()):
         lines.append(
             f"Words past --max-words {result['settings']['max_words']} were not read in "
-            f"{count_noun(long['scored'], 'sentence')} of this split, and in {long['train']:,} of training."
+            f"{count_noun(truncated['scored'], 'sentence')} of this split, "
+            f"and in {truncated['train']:,} of training."
         )
-    if found := [f"{measure_title(n)}: {result[n]:.2f}." for n in _CONSISTENCY if result.get(n) is not None]:
-        lines.append(" ".join(found))
-    if parts := result.get("confidence"):
-        pairs = ", ".join("{confidence:.2f} / {iou:.2f}".format(**part) for part in parts)
+    if consistency := [name for name in _CONSISTENCY if result.get(name) is not None]:
+        lines.append(" ".join(f"{measure_title(name)}: {result[name]:.2f}." for name in consistency))
+    if fifths := result.get("confidence"):
+        pairs = ", ".join("{confidence:.2f} / {iou:.2f}".format(**fifth) for fifth in fifths)
         lines.append(f"Confidence / IoU, by fifths: {pairs}.")
     if "absent_auc" in result:
         lines.append(f"Telling sentences of other videos from these: AUC {result['absent_auc']:.2f}.")
@@ -148,19 +159,7 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
             f"Trained with the times of {training['labeled_videos']:,} of {training['videos']:,} videos "
             f"(spans: {training['spans_clipped']:,} clipped, {training['spans_dropped']:,} dropped), "
             f"seed {result['settings']['seed']}.",
-            (_CHOSEN if training["labeled_val_videos"] else _LAST).format(**training),
+            (_CHOSEN_EPOCH_NOTE if training["labeled_val_videos"] else _LAST_EPOCH_NOTE).format(**training),
             f"Words of this split without a vector: {result['unknown_words']:.1f}%.",
         ]
-    return lines
-
-
-def _table(rows: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    names = list(next(iter(rows.values()))["intervals"])
-    titles = map(measure_title, names)
-    width = max(map(len, rows))
-    lines = [" " * width + "".join(f"{title:>10}" for title in titles) + "   95% interval"]
-    for title, scores in rows.items():
-        cells = "".join(f"{scores[name]:10.2f}" if name in scores else " " * 10 for name in names)
-        low, high = scores["intervals"]["miou"]
-        lines.append(f"{title:<{width}}{cells}   {low:.1f} to {high:.1f}")
     return lines

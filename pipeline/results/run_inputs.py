@@ -32,8 +32,8 @@ def describe_inputs(plan: Any, split: str, feature_digests: Mapping[str, str]) -
 
 
 def differing_inputs(runs: Sequence[Path]) -> dict[str, list[str]]:
-    """The inputs in which these runs differ, each with its description in every run; empty where unknown."""
-    described = [_recorded(run) for run in runs]
+    """Return the inputs in which the runs differ, with each run's description, or "" if it is unknown."""
+    described = [_from_record(run) for run in runs]
     if not all(described):
         described = [_from_recipes(run) for run in runs]
     names = dict.fromkeys(name for inputs in described for name in inputs)
@@ -41,13 +41,16 @@ def differing_inputs(runs: Sequence[Path]) -> dict[str, list[str]]:
     return {name: values for name, values in rows.items() if len(set(values) - {""}) > 1}
 
 
-def _recorded(run: Path) -> dict[str, str]:
+def _from_record(run: Path) -> dict[str, str]:
     with open_artifact(run / EVALUATION) as file:
         return json.loads(file.attrs.get(INPUTS_ATTRIBUTE, "{}"))
 
 
 def _from_recipes(run: Path) -> dict[str, str]:
-    """Older runs have no record. Their recipes mostly hash videos and labels together."""
+    """Describe the inputs of a run from its recipes, since runs of the first release have no record of them.
+
+    This tells less than the record, because most recipes hash videos and labels together.
+    """
     store, evaluation = run.parents[2], read_recipe(run / EVALUATION)
     inputs = {"scored videos or labels": evaluation["paragraphs"][:_SHOWN]}
     with suppress(DamagedFileError):

@@ -1,6 +1,7 @@
-"""`paraground runs`: the evaluations that a store holds."""
+"""Finds the finished runs in a store, and makes the tables that list and compare them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,33 +13,37 @@ import numpy as np
 from extractors.support.errors import DamagedFileError, InputError, abbreviate
 from extractors.support.progress import count_noun
 from grounding.scoring.metrics import ScoreConfig, Scorer
-from pipeline.experiments.sweep import describe, show
+from pipeline.datasets.sentences import Sentence
 from pipeline.results.predictions import read_predictions
 from pipeline.results.result import TITLES, damaged_files, measure_title, read_result, result_caveats
 from pipeline.results.run_inputs import differing_inputs
+from pipeline.results.settings_text import describe, show
 from pipeline.results.tables import Cell, Spread, Table, spread
 from pipeline.store.artifacts import EVALUATION, key_of, read_recipe
 
 
 @dataclass(frozen=True)
 class Run:
+    """A finished evaluation."""
+
     folder: Path
     finished: datetime
     result: dict[str, Any]
 
     @property
     def settings(self) -> dict[str, Any]:
-        features = {
-            n: v for n, v in self.result["features"].items() if n not in ("stage", "version", "timelines")
-        }
+        """The settings of its features, its training and its protocol."""
+        internal = ("stage", "version", "timelines")
+        features = {name: value for name, value in self.result["features"].items() if name not in internal}
         return features | self.result["settings"] | {"sort_sentences": False} | self.result["protocol"]
 
-    def miou(self, beside: str) -> Spread | None:
-        return spread([(self.result["baselines"] | self.result["controls"]).get(beside, {}).get("miou")])
+    def miou_of(self, name: str) -> Spread | None:
+        """Return the mIoU of a baseline or a control, if the run has it."""
+        return spread([(self.result["baselines"] | self.result["controls"]).get(name, {}).get("miou")])
 
 
 def find_runs(store: Path, dataset: str, names: Sequence[str]) -> list[Run]:
-    """Those that are named, by their folder or the start of its name. Otherwise all, oldest first."""
+    """Return the runs in `names`, or all of them, oldest first. A name is a folder or its name's start."""
     if not store.is_dir():
         raise InputError(f"--store {store}: no such folder")
     folders = [path.parent for path in store.glob(f"runs/*/*/{EVALUATION}")]
@@ -49,107 +54,105 @@ def find_runs(store: Path, dataset: str, names: Sequence[str]) -> list[Run]:
                 f"{store}: has no run on {wanted}. It has runs on: {abbreviate(known, 20) or 'nothing'}"
             )
         folders = [folder for folder in folders if folder.parent.name == wanted]
-    runs = [_read_run(folder) for folder in [_named(name, folders, store) for name in names] or folders]
-    return runs if names else sorted(runs, key=lambda run: run.finished)
+    if names:
+        return [_read_run(_find_folder(name, folders, store)) for name in names]
+    return sorted(map(_read_run, folders), key=lambda run: run.finished)
 
 
 def _read_run(folder: Path) -> Run:
     evaluation = folder / EVALUATION
-    key = re.fullmatch(r"\w+-([0-9a-f]{12})", folder.name)  # a folder that was renamed has none
-    if key and not key_of(read_recipe(evaluation)).startswith(key[1]):  # another run's file
+    key = re.fullmatch(r"\w+-([0-9a-f]{12})", folder.name)  # a renamed folder has no key
+    if key and not key_of(read_recipe(evaluation)).startswith(key[1]):  # the file is from another run
         raise DamagedFileError(evaluation)
     return Run(folder, datetime.fromtimestamp(evaluation.stat().st_mtime), read_result(folder))
 
 
-def _named(name: str, folders: Sequence[Path], store: Path) -> Path:
-    found = [f for f in folders if f.resolve() == Path(name).resolve() or f.name.startswith(name)]
-    if len(found) != 1:
-        problem = (
-            f"could be {abbreviate([str(folder) for folder in found])}" if found else f"is no run in {store}"
-        )
+def _find_folder(name: str, folders: Sequence[Path], store: Path) -> Path:
+    matches = [f for f in folders if f.resolve() == Path(name).resolve() or f.name.startswith(name)]
+    if len(matches) != 1:
+        problem = f"could be {abbreviate(matches)}" if matches else f"is no run in {store}"
         raise InputError(f"{name} {problem}. paraground runs lists them")
-    return found[0]
+    return matches[0]
 
 
 def list_runs(runs: Sequence[Run]) -> Table:
+    """Return a row for each run, with the settings that vary within its method and data set."""
     caveats = list(dict.fromkeys(caveat for run in runs for caveat in result_caveats(run.result)))
-    kinds = [(run.result["dataset"], run.result["method"]) for run in runs]
-    differing = {kind: _differing([r for r, own in zip(runs, kinds) if own == kind]) for kind in set(kinds)}
-    rows: list[list[Cell]] = [
-        [
-            run.folder.name,
-            f"{run.finished:%Y-%m-%d %H:%M}",
-            run.result["dataset"],
-            run.result["split"],
-            Spread(run.result["miou"]),
-            run.miou("blind_prior"),
-            ",".join(str(1 + caveats.index(caveat)) for caveat in result_caveats(run.result)),
-            describe(
-                {
-                    name: run.settings[name]
-                    for name in differing[kind]
-                    if name in run.settings and name != "split"
-                }
-            ),
-        ]
-        for run, kind in zip(runs, kinds)
-    ]
+    groups = defaultdict(list)
+    for run in runs:
+        groups[run.result["dataset"], run.result["method"]].append(run)
+    differing = {group: _differing_settings(members) for group, members in groups.items()}
+    rows: list[list[Cell]] = []
+    for run in runs:
+        names, settings = differing[run.result["dataset"], run.result["method"]], run.settings
+        rows.append(
+            [
+                run.folder.name,
+                f"{run.finished:%Y-%m-%d %H:%M}",
+                run.result["dataset"],
+                run.result["split"],
+                Spread(run.result["miou"]),
+                run.miou_of("blind_prior"),
+                ",".join(str(1 + caveats.index(caveat)) for caveat in result_caveats(run.result)),
+                describe({name: settings[name] for name in names if name in settings and name != "split"}),
+            ]
+        )
     columns = ["Run", "Finished", "Data set", "Split", "mIoU", "Blind prior", "Notes", "Settings that differ"]
-    return Table(
-        count_noun(len(runs), "run"), columns, rows, [f"{n}: {text}" for n, text in enumerate(caveats, 1)]
-    )
+    notes = [f"{number}: {caveat}" for number, caveat in enumerate(caveats, 1)]
+    return Table(count_noun(len(runs), "run"), columns, rows, notes)
 
 
 def compare_runs(runs: Sequence[Run]) -> Table:
-    """A column for each run."""
+    """Return a column for each run, with notes on how each differs from the first."""
     measures = dict.fromkeys(name for run in runs for name in run.result["intervals"])
     rows: list[list[Cell]] = [
-        *(
-            [title, *(run.result[name] for run in runs)]
-            for name, title in (("dataset", "Data set"), ("split", "Split"))
-        ),
+        ["Data set", *(run.result["dataset"] for run in runs)],
+        ["Split", *(run.result["split"] for run in runs)],
         *([measure_title(name), *(spread([run.result.get(name)]) for run in runs)] for name in measures),
-        *([f"{title} mIoU", *(run.miou(name) for run in runs)] for name, title in TITLES.items()),
+        *([f"{title} mIoU", *(run.miou_of(name) for run in runs)] for name, title in TITLES.items()),
     ]
-    for name in _differing(runs):
+    for name in _differing_settings(runs):
         rows.append([name, *(show(run.settings.get(name, "")) for run in runs)])
     for name, values in differing_inputs([run.folder for run in runs]).items():
         rows.append([name, *(value or "unknown" for value in values)])
     caveats = [f"{run.folder.name}: {caveat}" for run in runs for caveat in result_caveats(run.result)]
     notes = []
     for run in runs[1:]:
-        notes.append(_difference(runs[0], run))
+        notes.append(_describe_gain(runs[0], run))
         if inputs := differing_inputs([runs[0].folder, run.folder]):
             notes.append(
                 f"{run.folder.name} and {runs[0].folder.name} differ in their inputs: {'; '.join(inputs)}."
             )
-    return Table(
-        "Scores, and the settings and inputs that differ",
-        ["", *(r.folder.name for r in runs)],
-        rows,
-        notes,
-        caveats,
-    )
+    columns = ["", *(run.folder.name for run in runs)]
+    return Table("Scores, and the settings and inputs that differ", columns, rows, notes, caveats)
 
 
-def _differing(runs: Sequence[Run]) -> list[str]:
-    settings = [run.settings for run in runs]
-    names = dict.fromkeys(name for own in settings for name in own)
-    return [name for name in names if len({own[name] for own in settings if name in own}) > 1]
+def _differing_settings(runs: Sequence[Run]) -> list[str]:
+    """Return the names of the settings that have more than one value among the runs."""
+    values = defaultdict(set)
+    for run in runs:
+        for name, value in run.settings.items():
+            values[name].add(value)
+    return [name for name in values if len(values[name]) > 1]
 
 
-def _difference(first: Run, other: Run) -> str:
-    """Paired: both are scored on each resample of the videos."""
-    for path in (run.folder / "predictions.csv" for run in (first, other)):
-        if path in damaged_files(path.parent):
-            raise DamagedFileError(path)
-    (queries, a), (others, b) = (read_predictions(run.folder / "predictions.csv") for run in (first, other))
+def _describe_gain(first: Run, other: Run) -> str:
+    """State the gain in mIoU of `other` over `first`. Its interval scores both on the same resamples."""
+    queries, first_spans = _checked_predictions(first)
+    other_queries, other_spans = _checked_predictions(other)
     names = f"{other.folder.name} less {first.folder.name}"
-    if [(q.video, q.text, q.span) for q in queries] != [(q.video, q.text, q.span) for q in others]:
+    if [(q.video, q.text, q.span) for q in queries] != [(q.video, q.text, q.span) for q in other_queries]:
         return f"{names}: not comparable, since they answer different queries."
-    asked = np.array([query.span is not None for query in queries])
+    has_times = np.array([query.span is not None for query in queries])
     videos, truth, ends = zip(*((q.video, q.span, q.duration or np.inf) for q in queries if q.span))
     scorer = Scorer(videos, np.array(truth), np.array(ends), ScoreConfig())
-    gain = scorer.ious(b[asked])[:, 0] - scorer.ious(a[asked])[:, 0]
+    gain = scorer.ious(other_spans[has_times])[:, 0] - scorer.ious(first_spans[has_times])[:, 0]
     low, high = scorer.interval(gain)
     return f"{names}: {100 * gain.mean():+.2f} mIoU, 95% interval {low:+.1f} to {high:+.1f}."
+
+
+def _checked_predictions(run: Run) -> tuple[list[Sentence], np.ndarray]:
+    path = run.folder / "predictions.csv"
+    if path in damaged_files(run.folder):
+        raise DamagedFileError(path)
+    return read_predictions(path)

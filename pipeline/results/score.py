@@ -20,13 +20,16 @@ from pipeline.results.predictions import read_predictions
 from pipeline.results.result import read_result, score_paragraphs, with_misses
 from pipeline.store.artifacts import EVALUATION
 
-SAME_TIME = 0.06  # seconds; files round their true times
+SAME_TIME = 0.06  # true times this many seconds apart count as equal, since files round them
 
 
 def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
-    """Given a `dataset`, the queries, truth and protocol are that data set's, and there is a blind prior."""
+    """Return the result for a predictions file, by default against the true times in the file itself.
+
+    If `settings` name a data set, it gives the queries, the truth and the protocol, and a blind prior.
+    """
     queries, spans = read_predictions(path)
-    run, baselines = _run_beside(path), {}
+    run, baselines = _result_of_run(path), {}
     durations, caveats = {q.video: q.duration for q in queries if q.duration}, run.get("caveats", [])
     skipped = run.get("skipped_videos", {})
 
@@ -36,9 +39,12 @@ def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
     if settings.get("dataset"):
         dataset = open_dataset(DataConfig.pick(settings))
         settings = {**dataset.preset, **run.get("protocol", {}), **settings}
-        split, most = SplitConfig.pick(settings).split, ParagraphConfig.pick(settings).max_sentences
+        split, max_sentences = SplitConfig.pick(settings).split, ParagraphConfig.pick(settings).max_sentences
         dataset.require_times(split)
-        paragraphs, train = dataset.paragraphs(split, most), answered(dataset.paragraphs("train", most))
+        paragraphs, train = (
+            dataset.paragraphs(split, max_sentences),
+            answered(dataset.paragraphs("train", max_sentences)),
+        )
         names = match({query.video for query in queries}, {p.video for p in paragraphs}, lambda _: path)
         durations = {names[v]: d for v, d in durations.items() if v in names} | dataset.stated_durations
         durations = {video: seconds for video, seconds in durations.items() if video not in skipped}
@@ -48,16 +54,14 @@ def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
             baselines["blind_prior"] = blind_prior(train, answered(paragraphs), durations)
         else:
             caveats.append("There is no blind prior: the annotations do not state every video's duration.")
-        about = dataset.name, dataset.titles.get(split, split), describe_order(dataset.order, most)
+        dataset_name, split = dataset.name, dataset.titles.get(split, split)
+        order = describe_order(dataset.order, max_sentences)
     else:
-        most = ParagraphConfig.pick(settings).max_sentences
-        paragraphs = group(queries, "file", most)
-        about = (
-            run.get("dataset", "the file's own truth"),
-            run.get("split", "not stated"),
-            describe_order("file", most),
-        )
-        if run and run["sentence_order"] != about[2]:
+        max_sentences = ParagraphConfig.pick(settings).max_sentences
+        paragraphs = group(queries, "file", max_sentences)
+        dataset_name, split = run.get("dataset", "the file's own truth"), run.get("split", "not stated")
+        order = describe_order("file", max_sentences)
+        if run and run["sentence_order"] != order:
             caveats.append(
                 f"The model's sentences were {run['sentence_order']}; --dataset gives equal split the same."
             )
@@ -68,7 +72,9 @@ def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
         caveats.append("Without a video's duration its spans are not clipped, and there are no baselines.")
     return {
         "method": path.name,
-        **dict(zip(("dataset", "split", "sentence_order"), about)),
+        "dataset": dataset_name,
+        "split": split,
+        "sentence_order": order,
         **score_paragraphs(paragraphs, durations, spans, ScoreConfig.pick(settings), baselines, {}),
         "caveats": caveats,
     }
@@ -81,17 +87,17 @@ def _align(
     paragraphs: Sequence[Paragraph],
     durations: Mapping[str, float],
 ) -> np.ndarray:
-    """The answers in the order of `paragraphs`, matched by video and true span; NaN for none."""
+    """Return the answers in the order of `paragraphs`, matched by video and true span, with NaN for none."""
     truth = np.array([span or (np.inf, np.inf) for p in paragraphs for span in p.spans], float)
-    free = defaultdict(list)
+    unmatched = defaultdict(list)
     for row, video in enumerate(p.video for p in paragraphs for _ in p.spans):
         if np.isfinite(truth[row, 0]):
-            free[video].append(row)
+            unmatched[video].append(row)
     aligned = np.full((len(truth), *spans.shape[1:]), np.nan)
     for query, answer in zip(queries, spans):
         if query.span is None:
             continue
-        rows, end = free[query.video], durations.get(query.video, np.inf)
+        rows, end = unmatched[query.video], durations.get(query.video, np.inf)
         # The file's truth may or may not have been clipped.
         gaps = np.minimum(abs(truth[rows] - query.span), abs(truth[rows].clip(0, end) - query.span)).max(1)
         if not rows or gaps.min() > SAME_TIME:
@@ -103,7 +109,10 @@ def _align(
     return aligned
 
 
-def _run_beside(path: Path) -> dict[str, Any]:
-    """Our own predictions are no less made from random weights for being scored again."""
+def _result_of_run(path: Path) -> dict[str, Any]:
+    """Return the result of the run that wrote this file, or nothing if it is not one of our runs.
+
+    The run's caveats, such as random weights, still hold when its predictions are scored again.
+    """
     ours = all(path.with_name(name).exists() for name in ("metrics.json", EVALUATION))
     return read_result(path.parent) if ours and path.name == "predictions.csv" else {}

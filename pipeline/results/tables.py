@@ -1,4 +1,4 @@
-"""A table of text and scores, as Markdown, CSV and LaTeX."""
+"""A table of text and scores, written as plain text, Markdown, LaTeX or CSV."""
 
 import re
 import statistics
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pipeline.csv_files import format_table
 
-_LATEX = {
+_LATEX_ESCAPES = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -21,6 +21,8 @@ _LATEX = {
 
 
 class Spread(NamedTuple):
+    """A number in a table: one value, or the mean of several with their deviation."""
+
     mean: float
     deviation: float | None = None  # the sample standard deviation; None for a single value
 
@@ -29,6 +31,7 @@ Cell = str | Spread | None
 
 
 def spread(values: Iterable[float | None]) -> Spread | None:
+    """Return the mean and deviation of the values that are not None, or None if there are none."""
     known = [value for value in values if value is not None]
     if not known:
         return None
@@ -37,74 +40,62 @@ def spread(values: Iterable[float | None]) -> Spread | None:
 
 @dataclass(frozen=True)
 class Table:
+    """A table with its title and notes. Text in it is escaped, and is never read as a number."""
+
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[str] = ()
-    caveats: Sequence[str] = ()  # go wherever the scores go
-
-    def markdown(self) -> str:
-        header, *body = self._aligned(_plain_markdown, " ± ", 4)
-        rule = [
-            ("-" * (len(name) - 1)) + (":" if right else "-") for name, right in zip(header, self._scored())
-        ]
-        lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
-        before, after = (map(_plain_markdown, part) for part in ([self.title, *self.caveats], self.notes))
-        return "\n\n".join([*before, lines, *after]) + "\n"
+    caveats: Sequence[str] = ()  # warnings that every format carries with the scores
 
     def text(self) -> str:
-        lines = ["  ".join(row).rstrip() for row in self._aligned(str, " ± ")]
-        return "\n".join([self.title, *self.caveats, "", *lines, "", *self.notes]).strip()
+        return "\n".join(
+            [self.title, *self.caveats, "", self._lay_out("plain", str), "", *self.notes]
+        ).strip()
+
+    def markdown(self) -> str:
+        before = map(_escape_markdown, [self.title, *self.caveats])
+        after = map(_escape_markdown, self.notes)
+        return "\n\n".join([*before, self._lay_out("pipe", _escape_markdown), *after]) + "\n"
 
     def latex(self) -> str:
-        header, *body = (" & ".join(row) + r" \\" for row in self._aligned(_plain_latex, r" $\pm$ "))
-        layout = "".join("r" if right else "l" for right in self._scored())
-        caption = _plain_latex(" ".join([f"{self.title}.", *self.caveats, *self.notes]))
-        lines = [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{caption}}}",
-            rf"\begin{{tabular}}{{{layout}}}",
-        ]
-        lines += [r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}", r"\end{table}"]
-        return "\n".join(lines) + "\n"
+        caption = _escape_latex(" ".join([f"{self.title}.", *self.caveats, *self.notes]))
+        body = self._lay_out("latex_raw", _escape_latex, r" $\pm$ ")
+        return "\n".join(
+            [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", body, r"\end{table}", ""]
+        )
 
     def csv(self) -> str:
-        """A score that has a spread takes two columns."""
-        wide = [
-            any(isinstance(c, Spread) and c.deviation is not None for c in own) for own in zip(*self.rows)
-        ]
-        names = [part for name, two in zip(self.columns, wide) for part in (name, f"{name} sd")[: 1 + two]]
-        rows = (
-            [part for cell, two in zip(row, wide) for part in _numbers(cell)[: 1 + two]]
-            + [" ".join(self.caveats)]
-            for row in self.rows
-        )
-        return format_table([*names, "Caveats"], rows)
+        """Return the table as CSV. Scores that have a deviation get a second column for it."""
+        columns: list[Sequence[object]] = []  # each starts with its name
+        for name, *cells in zip(self.columns, *self.rows):
+            columns.append([name, *(round(c.mean, 4) if isinstance(c, Spread) else c for c in cells)])
+            deviations = [cell.deviation if isinstance(cell, Spread) else None for cell in cells]
+            if any(value is not None for value in deviations):
+                columns.append([f"{name} sd", *(value and round(value, 4) for value in deviations)])
+        header, *rows = zip(*columns)
+        return format_table([*header, "Caveats"], ([*row, " ".join(self.caveats)] for row in rows))
 
-    def _scored(self) -> list[bool]:
-        return [any(isinstance(cell, Spread) for cell in column) for column in zip(*self.rows)]
+    def _lay_out(self, style: str, escape: Callable[[str], str], plus_minus: str = " ± ") -> str:
+        """Return the header and the rows in a style of `tabulate`, with scores aligned to the right."""
+        from tabulate import tabulate
 
-    def _aligned(self, plain: Callable[[str], str], sign: str, least: int = 0) -> list[list[str]]:
-        def written(cell: Cell) -> str:
+        def format_cell(cell: Cell) -> str:
             if isinstance(cell, Spread):
-                return sign.join(f"{value:.2f}" for value in cell if value is not None)
-            return plain(cell or "")
+                return plus_minus.join(f"{value:.2f}" for value in cell if value is not None)
+            return escape(cell or "")
 
-        rows = [list(map(written, row)) for row in (self.columns, *self.rows)]
-        widths = [max(least, *map(len, column)) for column in zip(*rows)]
-        pads = [str.rjust if right else str.ljust for right in self._scored()]
-        return [[pad(cell, width) for cell, pad, width in zip(row, pads, widths)] for row in rows]
-
-
-def _numbers(cell: Cell) -> Sequence[object]:
-    return [value and round(value, 4) for value in cell] if isinstance(cell, Spread) else [cell, None]
+        header, *rows = ([format_cell(cell) for cell in row] for row in (self.columns, *self.rows))
+        sides = [
+            "right" if any(isinstance(c, Spread) for c in cells) else "left" for cells in zip(*self.rows)
+        ]
+        return tabulate(rows, header, style, colalign=sides, disable_numparse=True, preserve_whitespace=True)
 
 
-def _plain_markdown(text: str) -> str:
-    # An underscore within a word is no emphasis, and names of settings are full of them.
+def _escape_markdown(text: str) -> str:
+    # An underscore within a word does not mean emphasis, and names of settings have many.
     return re.sub(r"[\\`*\[\]<>|&#~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
-def _plain_latex(text: str) -> str:
-    return " ".join(text.split()).translate(str.maketrans(_LATEX))
+def _escape_latex(text: str) -> str:
+    return " ".join(text.split()).translate(str.maketrans(_LATEX_ESCAPES))

@@ -1,11 +1,10 @@
-"""`paraground serve`: a page on which to try a model."""
+"""The web page on which to try a model, and its server."""
 
 import html
 import os
 import signal
 import tempfile
 from functools import lru_cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -13,35 +12,30 @@ from urllib.parse import quote
 from extractors.support.errors import InputError, as_input_error
 from extractors.support.progress import log
 from grounding.grounder import EncodedVideo, Grounder
-from pipeline.config import ServeConfig
 from pipeline.datasets.names import VIDEO_SUFFIXES
 from pipeline.results.exports import remark
 from pipeline.results.pages import asset, render
 
-KEPT_VIDEOS = 8  # encoded, for more queries
+CACHED_VIDEOS = 8  # this many uploads stay encoded, so that more queries on them are fast
 
 
-def serve(model: Path, config: ServeConfig) -> None:
-    if not find_spec("gradio"):
-        raise InputError("paraground serve needs Gradio: run pip install '.[serve]' in a clone")
-    grounder = Grounder.load(model, config.device, config.weights)
+def serve(grounder: Grounder, host: str, port: int) -> None:
+    """Serve the page until the process is interrupted, and then remove the uploads."""
     grounder.require_extractor()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the uploads are removed then too
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # SIGTERM must remove the uploads too
     with tempfile.TemporaryDirectory(prefix="paraground-") as uploads:
-        # Gradio serves all of its cache, which by default it shares with every other app, and its variables
-        # can open more files or a public tunnel.
+        # Gradio serves every file in its cache, and by default shares that cache with all other apps.
+        # Its environment variables can also expose more files, or open a public tunnel.
         for name in [name for name in os.environ if name.startswith("GRADIO_")]:
             del os.environ[name]
         os.environ.update(GRADIO_TEMP_DIR=uploads, GRADIO_ANALYTICS_ENABLED="False")
         import gradio as gr
 
         page, fonts = _page(grounder), ["system-ui", "sans-serif"]
-        with as_input_error(
-            f"{config.host}:{config.port}", "cannot be listened on; try another --port", OSError
-        ):
+        with as_input_error(f"{host}:{port}", "cannot be listened on; try another --port", OSError):
             _, url, _ = page.launch(
-                server_name=config.host,
-                server_port=config.port,
+                server_name=host,
+                server_port=port,
                 share=False,
                 ssr_mode=False,
                 quiet=True,
@@ -58,27 +52,31 @@ def serve(model: Path, config: ServeConfig) -> None:
 def _page(grounder: Grounder) -> Any:
     import gradio as gr
 
-    @lru_cache(KEPT_VIDEOS)
+    @lru_cache(CACHED_VIDEOS)
     def prepare(upload: Path) -> tuple[EncodedVideo, Path]:
-        """Gradio names an upload's folder after its content, so a path is always the same video."""
+        """Return the encoded video, and a file of it that browsers can play.
+
+        Gradio names an upload's folder after its content, so the same path always means the same video.
+        """
         from extractors.video.cutting import cut, plays_in_browsers
 
-        video, shown = grounder.encode(upload), upload
+        video, playable = grounder.encode(upload), upload
         if not plays_in_browsers(upload):
-            cut(upload, {(shown := upload.with_name(f"{upload.name[:50]}.h264.mp4")): (0, video.duration)})
-        return video, shown
+            playable = upload.with_name(f"{upload.name[:50]}.h264.mp4")
+            cut(upload, {playable: (0, video.duration)})
+        return video, playable
 
     def answer(upload: str | None, text: str, unordered: bool) -> str:
         try:
             if not upload:
                 raise InputError("Drop in a video first")
             sentences = grounder.sentences(text or "")
-            video, shown = prepare(Path(upload))
+            video, playable = prepare(Path(upload))
             moments = grounder.ground(video, sentences, unordered=unordered)
         except InputError as error:
             message = str(error).replace(f"{Path(upload).parent}{os.sep}", "") if upload else str(error)
             return f'<p class="caveat" role="alert">{html.escape(message)}</p>'
-        url = f"gradio_api/file={quote(shown.as_posix())}"
+        url = f"gradio_api/file={quote(playable.as_posix())}"
         return render("moments.html", moments=moments, duration=video.duration, url=url, remark=remark)
 
     manifest = grounder.manifest

@@ -6,11 +6,12 @@ from typing import Any
 
 
 def asset(name: str) -> str:
+    """Return the text of a file in this folder."""
     return files(__name__).joinpath(name).read_text(encoding="utf-8")
 
 
 def render(name: str, **values: object) -> str:
-    """Every value is escaped, unless the template marks it as safe."""
+    """Fill in a template. Every value is escaped, unless the template marks it as safe."""
     return _template(name).render(asset=asset, **values)
 
 

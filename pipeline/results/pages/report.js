@@ -22,11 +22,11 @@ function chart(title, series) {
   add(svg, "path", { d: "M32 6V104H200", fill: "none", stroke: "#dfe4ea" });
   for (const value of new Set([low, high])) add(svg, "text", { x: 0, y: y(value) + 3 }, value.toPrecision(3));
   add(svg, "text", { x: 200, y: 116, "text-anchor": "end" }, `epoch ${epochs}; the dot is the one kept`);
-  Object.entries(series).forEach(([name, own], n) => {
+  Object.entries(series).forEach(([name, curve], n) => {
     const colour = COLOURS[n % COLOURS.length], kept = data.kept - 1;
-    const points = own.map((value, i) => `${x(i)},${y(value)}`).join(" ");
+    const points = curve.map((value, i) => `${x(i)},${y(value)}`).join(" ");
     add(svg, "polyline", { points, fill: "none", stroke: colour, "stroke-width": 1.5 });
-    add(svg, "circle", { cx: x(kept), cy: y(own[kept]), r: 3, fill: colour });
+    add(svg, "circle", { cx: x(kept), cy: y(curve[kept]), r: 3, fill: colour });
     add(caption, "span", { style: `color:${colour}` }, name && ` ${name}`);
   });
 }

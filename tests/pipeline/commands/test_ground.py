@@ -17,7 +17,7 @@ from grounding import Moment
 from pipeline.commands.main import main
 from pipeline.datasets.readers.reading import Reading
 from pipeline.datasets.readers.subtitles import read_subtitles
-from pipeline.results.exports import FORMATS, Found
+from pipeline.results.exports import FORMATS, GroundedVideo
 from tests.helpers import HOSTILE, number_of, write_feature_folder, write_vectors, write_video
 
 
@@ -70,8 +70,8 @@ def test_every_format_tells_of_words_that_are_not_read(command, footage, name):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_carries_the_caveats(name):
-    found = Found("a.mp4", 9, [Moment(0, "x", 1, 1.0, 2.0, None, None)])
-    assert "RANDOM WEIGHTS" in FORMATS[name]([found], ["RANDOM WEIGHTS"])
+    found = GroundedVideo("a.mp4", 9, [Moment(0, "x", 1, 1.0, 2.0, None, None)])
+    assert "RANDOM WEIGHTS" in FORMATS[name].render([found], ["RANDOM WEIGHTS"])
 
 
 def test_a_folder_with_a_bad_video_and_clips(command, footage, tmp_path):

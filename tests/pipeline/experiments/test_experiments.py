@@ -8,7 +8,8 @@ import pytest
 
 from extractors.support.errors import InputError
 from pipeline.experiments.published import PAPERS
-from pipeline.experiments.sweep import describe, seeds_of, sweep_rows
+from pipeline.experiments.sweep import seeds_of, sweep_rows
+from pipeline.results.settings_text import describe
 from pipeline.results.tables import Spread, Table, spread
 from tasks.experiments import DECLARED
 
@@ -92,6 +93,13 @@ def test_text_stays_text_in_every_format():
     assert all(
         part in table.latex() for part in (r"a\_b \& \textless{}i", r"100\%", r"y\_\$ & 1.00 $\pm$ 0.50 \\")
     )
+
+
+def test_names_that_look_like_numbers_are_not_reformatted():
+    names = ["007", "1e3", "0.10", "1,000"]
+    table = Table("Videos", ["Name", "mIoU"], [[name, Spread(1)] for name in names])
+    assert [line.split() for line in table.text().splitlines()[3:]] == [[name, "1.00"] for name in names]
+    assert all(f" {name} " in table.markdown() and f" {name} " in table.latex() for name in names)
 
 
 @pytest.mark.parametrize(("method", "file"), [("SVPTR", "svptr-cvpr2022.txt"), ("CRM", "crm-iccv2021.txt")])

@@ -1,0 +1,37 @@
+"""The flags that several subcommands share."""
+
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from extractors.support.settings import Config, described, flag
+from pipeline.config_file import choose_store
+
+
+def add_settings(
+    parser: ArgumentParser, *configs: type[Config], skip: str = "", hidden: bool = False
+) -> None:
+    """Add a flag for each setting but `skip`. A flag that is not given is absent from the arguments."""
+    settings = {field.name: field for config in configs for field in fields(config) if field.name != skip}
+    for name, field in settings.items():
+        options: dict[str, Any] = {}
+        if isinstance(field.default, bool):
+            # A preset may turn a keyed setting on, so its flag takes a value that can turn it off again.
+            options = {"nargs": "?", "const": True} if field.metadata["keyed"] else {"action": "store_true"}
+        parser.add_argument(
+            flag(name), default=SUPPRESS, help=SUPPRESS if hidden else described(field), **options
+        )
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="A run's folder, or the model/ within it")
+
+
+def add_store(parser: ArgumentParser) -> None:
+    parser.add_argument("--store", default="", help="Folder of the artifacts")
+
+
+def chosen_store(arguments: Namespace) -> Path:
+    """Return the folder of `--store`, or else the one in `luigi.cfg`, or else the default."""
+    return Path(choose_store(arguments.store)).expanduser()
