@@ -13,7 +13,7 @@ __all__ = ["EncodedVideo", "Grounder", "InputError", "LongSentenceWarning", "Mom
 
 
 def __getattr__(name: str) -> Any:
-    """These import torch, which most users of the package's other modules never need."""
+    """Import `Grounder` and `EncodedVideo` on first use, because they load torch, which is slow."""
     if name in __all__:
         return resolve_name(f"grounding.grounder:{name}")
     raise AttributeError(name)

@@ -11,6 +11,12 @@ from torch import Tensor
 from extractors.features import ClipFeatures
 from grounding.training.sampling import fingerprint
 
+# The fields of a batch, grouped by what they have one entry for.
+VIDEO_FIELDS = ("durations", "videos")
+CLIP_FIELDS = ("clips", "clip_times", "clip_mask")
+SENTENCE_FIELDS = ("sentence_mask", "spans", "span_mask")
+WORD_FIELDS = ("words", "word_mask")
+
 
 @dataclass(frozen=True)
 class Example:
@@ -24,7 +30,11 @@ class Example:
 
 @dataclass(frozen=True)
 class Batch:
-    """B paragraphs of at most K sentences, S sentences in all. Masks are true where valid."""
+    """A padded batch of B paragraphs, with at most K sentences each and S sentences in all.
+
+    T is the most clips of a video and W the most words of a sentence. D and E are the widths of clip and word
+    vectors. Masks are true where valid.
+    """
 
     clips: Tensor  # [B, T, D]
     clip_times: Tensor  # [B, T, 2] seconds
@@ -39,6 +49,7 @@ class Batch:
 
     @classmethod
     def collate(cls, examples: Sequence[Example]) -> Self:
+        """Pad examples to the same sizes and join them into a batch."""
         clips, clip_mask = _pad([example.clips.values for example in examples])
         words, word_mask = _pad([words for example in examples for words in example.words])
         spans, sentence_mask = _pad([example.spans for example in examples])
@@ -55,36 +66,43 @@ class Batch:
             span_mask=sentence_mask & ~spans[..., 0].isnan(),
         )
 
+    @property
+    def clip_centres(self) -> Tensor:
+        """The [B, T] centres of the clips, as fractions of the video."""
+        return self.clip_times.mean(-1) / self.durations[:, None]
+
     def singles(self) -> Self:
-        """S paragraphs of one sentence each."""
+        """Return a batch of S paragraphs, in which each sentence stands alone with its video."""
         mask = self.sentence_mask
-        row = mask.nonzero()[:, 0]
-        by_video = ("clips", "clip_times", "clip_mask", "durations", "videos")
-        by_sentence = ("sentence_mask", "spans", "span_mask")
+        paragraph_of = mask.nonzero()[:, 0]
         return replace(
             self,
-            **{name: getattr(self, name)[row] for name in by_video},
-            **{name: getattr(self, name)[mask][:, None] for name in by_sentence},
+            **{name: getattr(self, name)[paragraph_of] for name in VIDEO_FIELDS + CLIP_FIELDS},
+            **{name: getattr(self, name)[mask][:, None] for name in SENTENCE_FIELDS},
         )
 
-    def take(self, videos: Tensor) -> tuple[Self, Tensor]:
-        """The paragraphs where [B] `videos` is true, padded no more than they need. Also their rows of S."""
-        rows = videos[self.sentence_mask.nonzero()[:, 0]].nonzero()[:, 0]
-        clips, sentences = (int(mask[videos].sum(1).max()) for mask in (self.clip_mask, self.sentence_mask))
+    def take(self, chosen: Tensor) -> tuple[Self, Tensor]:
+        """Return the paragraphs where the [B] mask `chosen` is true, and their sentences' rows in `words`.
+
+        Padding of clips and sentences that these paragraphs do not need is removed.
+        """
+        rows = chosen[self.sentence_mask.nonzero()[:, 0]].nonzero()[:, 0]
+        clips = int(self.clip_mask[chosen].sum(1).max())
+        sentences = int(self.sentence_mask[chosen].sum(1).max())
         taken = replace(
             self,
-            **{name: getattr(self, name)[videos, :clips] for name in ("clips", "clip_times", "clip_mask")},
-            **{
-                name: getattr(self, name)[videos, :sentences]
-                for name in ("sentence_mask", "spans", "span_mask")
-            },
-            **{name: getattr(self, name)[videos] for name in ("durations", "videos")},
-            **{name: getattr(self, name)[rows] for name in ("words", "word_mask")},
+            **{name: getattr(self, name)[chosen] for name in VIDEO_FIELDS},
+            **{name: getattr(self, name)[chosen, :clips] for name in CLIP_FIELDS},
+            **{name: getattr(self, name)[chosen, :sentences] for name in SENTENCE_FIELDS},
+            **{name: getattr(self, name)[rows] for name in WORD_FIELDS},
         )
         return taken, rows
 
     def reordered(self, order: Tensor) -> Self:
-        """Each paragraph's sentences in the [B, K] `order`, which leaves the padding last."""
+        """Return the batch with each paragraph's sentences in the [B, K] `order`.
+
+        The order must leave the padding last.
+        """
         mask = self.sentence_mask
         rows = (mask.flatten().cumsum(0) - 1).view_as(mask).gather(1, order)[mask]
         return replace(
@@ -100,6 +118,7 @@ class Batch:
 
 
 def _pad(arrays: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+    """Stack N arrays of [length, width] with zeros as padding, and return them with their mask."""
     lengths = np.array([len(array) for array in arrays])
     padded = np.zeros((len(arrays), lengths.max(), arrays[0].shape[1]), np.float32)
     for row, array in zip(padded, arrays):

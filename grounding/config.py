@@ -1,4 +1,4 @@
-"""Settings of training and of each method. The defaults are the papers'."""
+"""Settings of training and of each method. The defaults of VPTR, SVPTR and CRM follow their papers."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ CONTEXTS = ("full", "none", "shuffled", "no-position", "one-way")
 
 @dataclass(frozen=True)
 class TrainConfig(Config):
+    """Settings of the training loop, which all methods share."""
+
     seed: int = setting(0, "Seed of the weights, the batches and the withheld labels", high=2**32 - 1)
     epochs: int = setting(40, "Passes over the training paragraphs", low=1)
     labeled_fraction: float = setting(1.0, "Share of the training videos that keep their times", high=1)
@@ -30,6 +32,8 @@ class TrainConfig(Config):
 
 @dataclass(frozen=True)
 class VPTRConfig(Config):
+    """Settings of VPTR. Symbols such as L and S.Q. are those of Jiang et al., CVPR 2022."""
+
     video_length: int = setting(128, "L: longer videos are pooled to this many clips", low=1)
     hidden: int = setting(256, "Width of the model", low=4)
     heads: int = setting(8, "Attention heads", low=1)
@@ -61,6 +65,8 @@ class VPTRConfig(Config):
 
 @dataclass(frozen=True)
 class SVPTRConfig(VPTRConfig):
+    """Settings of SVPTR: those of VPTR, and those of the teacher and its consistency loss."""
+
     gamma: float = setting(1.0, "Weight of the consistency loss")
     ramp_up: float = setting(0.3, "Share of training over which the consistency loss comes in", high=1)
     teacher_momentum: float = setting(0.999, "tau: how much of the teacher each step keeps", high=1)
@@ -73,6 +79,8 @@ class SVPTRConfig(VPTRConfig):
 
 @dataclass(frozen=True)
 class CRMConfig(Config):
+    """Settings of CRM. Symbols such as TMP and tau are those of Huang et al., ICCV 2021."""
+
     video_length: int = setting(128, "Longer videos are pooled to this many clips", low=1)
     windows: str = setting("auto", "Proposal lengths in clips, such as 8,16,32; auto follows the videos")
     window_stride: int = setting(8, "Clips between the starts of proposals, unless those are auto", low=1)
@@ -102,7 +110,7 @@ class CRMConfig(Config):
 
     @property
     def window_sizes(self) -> list[int]:
-        """Empty for auto."""
+        """The lengths in clips that `windows` lists, or an empty list for auto."""
         return [] if self.windows == "auto" else [int(size) for size in self.windows.split(",")]
 
 

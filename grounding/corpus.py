@@ -14,11 +14,14 @@ CACHE_BYTES = 2 << 30
 
 @dataclass(frozen=True)
 class Corpus:
-    features: Callable[[str], ClipFeatures]  # by video
+    """The clip features and word vectors that a set of paragraphs needs."""
+
+    features: Callable[[str], ClipFeatures]  # reads a video's features, given its name
     tokens: Mapping[str, np.ndarray]  # a sentence's rows in `vectors`
     vectors: np.ndarray  # [V, E]
 
     def example(self, paragraph: Paragraph) -> Example:
+        """Return a paragraph as arrays, with its spans clipped to the video."""
         clips = self.features(paragraph.video)
         words = tuple(self.vectors[self.tokens[sentence]] for sentence in paragraph.sentences)
         spans = [span or (np.nan, np.nan) for span in paragraph.clipped(clips.duration).spans]
@@ -27,17 +30,20 @@ class Corpus:
 
 @dataclass
 class FeatureCache:
-    """Keeps the first videos that fit. Under shuffled passes, evicting would gain nothing."""
+    """Keeps the features of the first videos that fit in memory, and reads the others each time.
+
+    Nothing is ever dropped. Training visits the videos in random order, so replacing one would gain nothing.
+    """
 
     read: Callable[[str], ClipFeatures]
-    room: int = CACHE_BYTES
-    kept: dict[str, ClipFeatures] = field(default_factory=dict)
+    free_bytes: int = CACHE_BYTES
+    cached: dict[str, ClipFeatures] = field(default_factory=dict)
 
     def __call__(self, video: str) -> ClipFeatures:
-        if video in self.kept:
-            return self.kept[video]
+        if video in self.cached:
+            return self.cached[video]
         clips = self.read(video)
-        if clips.values.nbytes <= self.room:
-            self.room -= clips.values.nbytes
-            self.kept[video] = clips
+        if clips.values.nbytes <= self.free_bytes:
+            self.free_bytes -= clips.values.nbytes
+            self.cached[video] = clips
         return clips

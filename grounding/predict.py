@@ -1,4 +1,4 @@
-"""A method's answers for many paragraphs."""
+"""Runs a method on many paragraphs, in batches, and gathers its answers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -14,13 +14,16 @@ from grounding.methods.base import Method
 from grounding.paragraph import Paragraph
 
 BATCH_SIZE = 64
-BATCH_CLIPS = 1 << 16  # with padding; long videos go fewer at a time
-BATCH_PAIRS = 1 << 20  # of sentences, which attend to each other
+BATCH_CLIPS = 1 << 16  # most clips in a batch, with padding, so long videos go fewer at a time
+BATCH_PAIRS = 1 << 20  # most pairs of sentences in a batch, since they attend to each other
 HEAT_BINS = 96
 
 
 class Predictions(NamedTuple):
-    """A row for each sentence, paragraph after paragraph. Not every method gives the last two."""
+    """Answers with one row for each sentence, paragraph after paragraph.
+
+    `confidence` and `absent` are as in `Answers`. Not every method gives them.
+    """
 
     spans: np.ndarray  # [S, ranks, 2] seconds
     heat: np.ndarray  # [S, HEAT_BINS] over even parts of the video; 1 where the model looked most
@@ -29,35 +32,42 @@ class Predictions(NamedTuple):
 
 
 def condensed(corpus: Corpus, method: Method) -> Corpus:
-    """The corpus as the method takes it."""
+    """Return a corpus whose videos have passed through `method.condense` and are cached."""
     return replace(corpus, features=FeatureCache(lambda video: method.condense(corpus.features(video))))
 
 
 @torch.inference_mode()
 def predict(
-    method: Method, corpus: Corpus, paragraphs: Sequence[Paragraph], advance: Callable[[int], object] = int
+    method: Method,
+    corpus: Corpus,
+    paragraphs: Sequence[Paragraph],
+    advance: Callable[[int], object] | None = None,
 ) -> Predictions:
-    """In float32, and never given a label."""
+    """Return the method's answers to the paragraphs. It works in float32 and is never given a label.
+
+    `advance` is called after each batch with the number of paragraphs in it.
+    """
     method.eval()
-    device = next(method.parameters()).device
     counts = np.array([len(p.sentences) for p in paragraphs])
-    order = counts.argsort(kind="stable")  # like sizes pad less
+    order = counts.argsort(kind="stable")  # paragraphs of similar size need less padding
     parts = []
-    for examples in _batches(corpus.example(paragraphs[i].unlabeled()) for i in order):
-        batch = Batch.collate(examples).to(device)
+    for examples in example_batches(corpus.example(paragraphs[i].unlabeled()) for i in order):
+        batch = Batch.collate(examples).to(method.device)
         answers = method.predict(batch)
-        answers = answers._replace(heat=_binned(answers.heat, batch))
+        answers = answers._replace(heat=_heat_in_bins(answers.heat, batch))
         parts.append([part[batch.sentence_mask].cpu().numpy() for part in answers if part is not None])
-        advance(len(examples))
-    back = order.repeat(counts[order]).argsort(kind="stable")
-    return Predictions(*(np.concatenate(column, dtype=np.float64)[back] for column in zip(*parts)))
+        if advance:
+            advance(len(examples))
+    original_order = order.repeat(counts[order]).argsort(kind="stable")
+    return Predictions(*(np.concatenate(column, dtype=np.float64)[original_order] for column in zip(*parts)))
 
 
-def _batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
+def example_batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
+    """Group examples, which come in rising order of sentence count, into batches within the limits."""
     batch: list[Example] = []
     for example in examples:
         clips = (len(batch) + 1) * max(len(each.clips.values) for each in (*batch, example))
-        pairs = (len(batch) + 1) * len(example.words) ** 2  # they come in rising order
+        pairs = (len(batch) + 1) * len(example.words) ** 2  # the newest has the most sentences
         if len(batch) == BATCH_SIZE or (batch and (clips > BATCH_CLIPS or pairs > BATCH_PAIRS)):
             yield batch
             batch = []
@@ -65,14 +75,17 @@ def _batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
     yield batch
 
 
-def _binned(heat: Tensor, batch: Batch) -> Tensor:
-    """Each bin takes the clip at its middle, or the hottest of those within it."""
+def _heat_in_bins(heat: Tensor, batch: Batch) -> Tensor:
+    """Resample [B, K, T] heat to [B, K, HEAT_BINS], scaled so that each sentence's highest value is 1.
+
+    A bin takes the highest heat among the clip at its middle and the clips whose centres are inside it.
+    """
     starts = batch.clip_times[..., 0] / batch.durations[:, None] * HEAT_BINS
     middles = (torch.arange(HEAT_BINS, device=heat.device) + 0.5).repeat(len(heat), 1)
-    shown = (torch.searchsorted(starts.masked_fill(~batch.clip_mask, torch.inf), middles) - 1).clamp(min=0)
-    own = (batch.clip_times.mean(-1) / batch.durations[:, None] * HEAT_BINS).long().clamp(0, HEAT_BINS - 1)
+    started = torch.searchsorted(starts.masked_fill(~batch.clip_mask, torch.inf), middles)
+    clip_at_middle = (started - 1).clamp(min=0)
+    bin_of_clip = (batch.clip_centres * HEAT_BINS).long().clamp(0, HEAT_BINS - 1)
     heat = heat * batch.clip_mask[:, None]
-    bins = heat.take_along_dim(shown[:, None], 2).scatter_reduce(
-        2, own[:, None].expand_as(heat), heat, "amax"
-    )
+    bins = heat.take_along_dim(clip_at_middle[:, None], 2)
+    bins = bins.scatter_reduce(2, bin_of_clip[:, None].expand_as(heat), heat, "amax")
     return bins / bins.amax(2, keepdim=True).clamp(min=1e-12)

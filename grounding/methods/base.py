@@ -1,4 +1,4 @@
-"""What the trainer asks of a method."""
+"""The interface that every grounding method gives to the trainer and to prediction."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +16,8 @@ from grounding.paragraph import Paragraph
 
 
 class Answers(NamedTuple):
+    """What a method predicts for a batch."""
+
     spans: Tensor  # [B, K, ranks, 2]: start and end in seconds, best first
     heat: Tensor  # [B, K, T]: how much each clip counted, on any scale from 0
     confidence: Tensor | None = None  # [B, K, ranks]: the IoU to expect
@@ -23,46 +25,67 @@ class Answers(NamedTuple):
 
 
 class Method(nn.Module, ABC):
+    """The base class of grounding methods. Only `losses` and `predict` must be written.
+
+    A method may have no trainable weights. The trainer then calls `calibrate`, but never `losses`.
+    """
+
     learns_from_unlabeled: ClassVar[bool] = False
     grounds_sentences_alone: ClassVar[bool] = False  # an answer depends on no other sentence
     calibration: Calibration | None  # of a method that gives confidence; the trainer fits it last
+    _device_marker: Tensor
 
     def __init__(self, config: Any, feature_dim: int, word_dim: int) -> None:
         super().__init__()
         self.config, self.calibration = config, None
+        # An empty buffer moves with `to()`, so even a method without weights knows its device.
+        self.register_buffer("_device_marker", torch.empty(0), persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        """The device that the method is on, and that its batches must be on."""
+        return self._device_marker.device
 
     @property
     def wide(self) -> bool:
-        """Whether its products are large enough for bf16 to pay for its casts on a CPU."""
+        """Whether the model is wide enough that bf16 on a CPU saves more time than its conversions cost."""
         return getattr(self.config, "hidden", 0) >= 128
 
     def condense(self, clips: ClipFeatures) -> ClipFeatures:
-        """A video as the model takes it, in training and prediction alike. Callers cache the result."""
+        """Return a video as the model takes it, for example pooled to fewer clips.
+
+        It is used in training and in prediction alike. Callers cache the result.
+        """
         return clips
 
     def calibrate(self, corpus: Corpus, paragraphs: Sequence[Paragraph]) -> None:
-        """Take statistics from the training paragraphs, before anything is condensed."""
+        """Take statistics from the training paragraphs before training. `corpus` is not yet condensed."""
 
     def condensed_videos(self, corpus: Corpus, paragraphs: Sequence[Paragraph]) -> Iterator[ClipFeatures]:
+        """Yield each video of the paragraphs once, condensed, in the order of their names."""
         return (self.condense(corpus.features(video)) for video in sorted({p.video for p in paragraphs}))
 
     def sample(self, example: Example, rng: np.random.Generator) -> Example:
-        """The view of a paragraph that one training step sees."""
+        """Return the random view of a paragraph that one training step sees."""
         return example
 
     @abstractmethod
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        """Named and weighted losses; the trainer minimises their sum. `progress` runs from 0 to 1."""
+        """Return the weighted losses by name. The trainer minimises their sum.
+
+        `progress` runs from 0 to 1 during training.
+        """
 
     def after_step(self, step: int) -> None:
-        """Called after each update. The first `step` is 0."""
+        """Do any work that follows an update of the weights. The first `step` is 0."""
 
     @abstractmethod
-    def predict(self, batch: Batch) -> Answers: ...
+    def predict(self, batch: Batch) -> Answers:
+        """Return the answers to a batch, which holds no labels."""
 
 
 class StandardisingMethod(Method):
-    """Keeps the [D] mean of the training clips, and one scale for all channels."""
+    """A method that stores the [D] mean of the training clips, and one scale for all channels."""
 
     feature_mean: Tensor
     feature_scale: Tensor
@@ -73,7 +96,7 @@ class StandardisingMethod(Method):
         self.register_buffer("feature_scale", torch.ones(()))
 
     def measure(self, videos: Iterable[ClipFeatures]) -> None:
-        """Each video counts once."""
+        """Set the mean and the scale from `videos`. Each video has the same weight, however long it is."""
         moments = [(c.values.mean(0, np.float64), c.values.var(0, np.float64).mean()) for c in videos]
         means, variances = map(np.array, zip(*moments))
         self.feature_mean.copy_(torch.from_numpy(means.mean(0)))

@@ -1,4 +1,4 @@
-"""Parts that methods share. Masks are true where valid."""
+"""Layers and tensor functions that several methods share. Masks are true where valid."""
 
 import math
 from typing import NamedTuple, Self
@@ -9,33 +9,39 @@ from torch.nn import functional as F
 
 
 def sinusoids(positions: Tensor, width: int, cycles: float) -> Tensor:
-    """[..., width] waves that make from a quarter of a cycle to `cycles` as a position goes from 0 to 1."""
+    """Encode positions from 0 to 1 as [..., width] sines and cosines.
+
+    Over that range, the slowest wave makes a quarter of a cycle and the fastest makes `cycles`.
+    """
     rates = torch.logspace(-2, math.log2(cycles), width // 2, base=2, device=positions.device)
     angles = 2 * math.pi * positions[..., None] * rates
     return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """[B, N, D] to [B, D]."""
+    """Average [B, N, D] values over the entries where the [B, N] mask is true, giving [B, D]."""
     return (values * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
 def scatter(rows: Tensor, mask: Tensor) -> Tensor:
-    """The inverse of `padded[mask]`."""
+    """Put rows where `mask` is true, and zeros elsewhere. This is the inverse of `padded[mask]`."""
     padded = rows.new_zeros(*mask.shape, rows.shape[-1])
     padded[mask] = rows
     return padded
 
 
 def dropout(values: Tensor, rate: float, training: bool = True) -> Tensor:
-    """As `F.dropout`, whose Bernoulli draws take three times as long on a CPU."""
+    """Apply dropout like `F.dropout`, whose random draws take three times as long on a CPU."""
     if not training or not rate or values.is_cuda:
         return F.dropout(values, rate, training)
     return values * torch.rand_like(values, dtype=torch.float32).ge_(rate).div_(1 - rate).to(values.dtype)
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
-    """As `F.scaled_dot_product_attention`, whose fused CPU kernel is slower in bf16 than two products."""
+    """Compute scaled dot-product attention.
+
+    In bf16 on a CPU it uses two matrix products, which are faster there than torch's fused kernel.
+    """
     if q.is_cuda or not torch.is_autocast_enabled("cpu"):
         return F.scaled_dot_product_attention(q, k, v, mask)
     logits = (q * q.shape[-1] ** -0.5) @ k.mT
@@ -43,7 +49,7 @@ def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
 
 
 class Memory(NamedTuple):
-    """What N queries attend to."""
+    """The M vectors that N queries attend to."""
 
     values: Tensor  # [B, M, D]
     mask: Tensor  # [B, M]
@@ -51,6 +57,8 @@ class Memory(NamedTuple):
 
 
 class Attention(nn.Module):
+    """Multi-head attention."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -58,25 +66,25 @@ class Attention(nn.Module):
         self.out = nn.Linear(width, width)
 
     def forward(self, queries: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
-        """[B, N, D] attending to [B, M, D] under a [B, M] or [B, N, M] mask."""
-        q, k, v = self._heads(queries, memory)
+        """Let [B, N, D] queries attend to a [B, M, D] memory, under a [B, M] or [B, N, M] mask."""
+        q, k, v = self._split_heads(queries, memory)
         mask = mask.view(len(mask), 1, -1, mask.shape[-1])
-        return self._merge(attention(q, k, v, mask))
+        return self._merge_heads(attention(q, k, v, mask))
 
     def with_logits(self, queries: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
-        """As `forward`, and the [B, heads, N, M] scores before the softmax."""
-        q, k, v = self._heads(queries, memory.values)
+        """Return the result of attending to `memory`, and the [B, heads, N, M] scores before the softmax."""
+        q, k, v = self._split_heads(queries, memory.values)
         logits = (q @ k.mT).float() / math.sqrt(q.shape[-1])
         if memory.bias is not None:
             logits = logits + memory.bias[:, None]
         logits = logits.masked_fill(~memory.mask[:, None, None], -torch.inf)
-        return self._merge(logits.softmax(-1).to(v.dtype) @ v), logits
+        return self._merge_heads(logits.softmax(-1).to(v.dtype) @ v), logits
 
-    def _heads(self, queries: Tensor, memory: Tensor) -> list[Tensor]:
+    def _split_heads(self, queries: Tensor, memory: Tensor) -> list[Tensor]:
         parts = self.query(queries), *self.key_value(memory).chunk(2, dim=-1)
         return [part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts]
 
-    def _merge(self, attended: Tensor) -> Tensor:
+    def _merge_heads(self, attended: Tensor) -> Tensor:
         return self.out(attended.transpose(1, 2).flatten(2))
 
 
@@ -92,22 +100,22 @@ class EncoderLayer(nn.Module):
         )
 
     def as_identity(self) -> Self:
-        """Start as a layer that changes nothing."""
+        """Set the output weights of both halves to zero, so that the layer at first changes nothing."""
         for branch in (self.attention.out, self.feedforward[-1]):
             for weight in branch.parameters():
                 nn.init.zeros_(weight)
         return self
 
-    def add(self, x: Tensor, update: Tensor) -> Tensor:
+    def add_residual(self, x: Tensor, update: Tensor) -> Tensor:
         return x + dropout(update, self.dropout_rate, self.training)
 
-    def attend(self, x: Tensor, mask: Tensor) -> Tensor:
+    def self_attend(self, x: Tensor, mask: Tensor) -> Tensor:
         normed = self.norm(x)
-        return self.add(x, self.attention(normed, normed, mask))
+        return self.add_residual(x, self.attention(normed, normed, mask))
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        x = self.attend(x, mask)
-        return self.add(x, self.feedforward(x))
+        x = self.self_attend(x, mask)
+        return self.add_residual(x, self.feedforward(x))
 
 
 class DecoderLayer(nn.Module):
@@ -115,12 +123,13 @@ class DecoderLayer(nn.Module):
 
     def __init__(self, width: int, heads: int, feedforward: int, dropout_rate: float) -> None:
         super().__init__()
+        # The self-attention and the feed-forward network. Saved weights depend on the name `own`.
         self.own = EncoderLayer(width, heads, feedforward, dropout_rate)
         self.norm, self.cross = nn.LayerNorm(width), Attention(width, heads)
 
     def forward(self, x: Tensor, mask: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
-        """The new queries, and the cross-attention's logits."""
-        x = self.own.attend(x, mask)
+        """Return the updated queries, and the logits of the cross-attention."""
+        x = self.own.self_attend(x, mask)
         update, logits = self.cross.with_logits(self.norm(x), memory)
-        x = self.own.add(x, update)
-        return self.own.add(x, self.own.feedforward(x)), logits
+        x = self.own.add_residual(x, update)
+        return self.own.add_residual(x, self.own.feedforward(x)), logits

@@ -1,19 +1,22 @@
-"""Arithmetic on [..., 2] starts and ends."""
+"""IoU and non-maximum suppression for tensors of spans, which are [..., 2] starts and ends."""
 
 import torch
 from torch import Tensor
 
+from grounding.spans import overlap_and_hull
+
 
 def span_iou(a: Tensor, b: Tensor) -> Tensor:
-    overlap = torch.minimum(a[..., 1], b[..., 1]) - torch.maximum(a[..., 0], b[..., 0])
-    hull = torch.maximum(a[..., 1], b[..., 1]) - torch.minimum(a[..., 0], b[..., 0])
+    """Return the IoU of [..., 2] spans, which are broadcast against each other."""
+    overlap, hull = overlap_and_hull(a, b, torch)
     return overlap.clamp(min=0) / hull.clamp(min=1e-8)
 
 
 def suppress(spans: Tensor, scores: Tensor, count: int, limit: float) -> Tensor:
-    """Non-maximum suppression: [N, count] indices into [N, P, 2] spans, best first.
+    """Choose `count` of [N, P, 2] spans by non-maximum suppression, and return their indices, best first.
 
-    A score of -inf marks padding. Once every span is suppressed, the last answer repeats.
+    No chosen span has an IoU above `limit` with a better one. A score of -inf marks padding. Once every span
+    is suppressed, the last answer repeats.
     """
     chosen = [scores.argmax(1, keepdim=True)]
     for _ in range(count - 1):

@@ -1,6 +1,6 @@
 """CRM's two measures of how well answers agree with the relations between sentences (its tables 2 and 3)."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from math import comb, isnan
@@ -14,52 +14,54 @@ from grounding.scoring.metrics import hits, iou
 if TYPE_CHECKING:
     from grounding.corpus import Corpus
 
-MOST_PAIRS = 5000  # of a paragraph; those of more than 100 sentences are sampled
+MAX_PAIRS = 5000  # a paragraph of more than 100 sentences has more pairs, so they are sampled
 
 T = TypeVar("T")
 
 
 def _pairs(items: Sequence[T]) -> Iterable[tuple[T, T]]:
-    if comb(len(items), 2) <= MOST_PAIRS:
+    """Return every pair of items in order, or a fixed random sample of MAX_PAIRS if there are more."""
+    if comb(len(items), 2) <= MAX_PAIRS:
         return combinations(items, 2)
-    every = np.stack(np.triu_indices(len(items), 1), 1)
-    return [(items[a], items[b]) for a, b in np.random.default_rng(0).choice(every, MOST_PAIRS, False)]
+    all_pairs = np.stack(np.triu_indices(len(items), 1), 1)
+    return [(items[a], items[b]) for a, b in np.random.default_rng(0).choice(all_pairs, MAX_PAIRS, False)]
 
 
 def temporal_consistency(paragraphs: Sequence[Paragraph], starts: np.ndarray) -> float | None:
-    """Percent of a paragraph's pairs of sentences whose answers start in the order that the truth does.
+    """Return the percentage of sentence pairs whose answers start in the same order as their true spans.
 
-    The relation is the paper's: either the earlier sentence starts strictly first, or it does not.
+    Pairs are taken within a paragraph. As in the paper, the only question is whether the earlier sentence
+    starts strictly first. The result is None if there is no pair.
     """
     agreed, offset, answers = [], 0, starts.tolist()
     for paragraph in paragraphs:
-        known = [(span[0], answers[offset + i]) for i, span in enumerate(paragraph.spans) if span]
-        agreed += [(a[0] < b[0]) == (a[1] < b[1]) and not isnan(a[1] + b[1]) for a, b in _pairs(known)]
+        labeled = [(span[0], answers[offset + i]) for i, span in enumerate(paragraph.spans) if span]
+        for (true_a, answer_a), (true_b, answer_b) in _pairs(labeled):
+            agreed.append((true_a < true_b) == (answer_a < answer_b) and not isnan(answer_a + answer_b))
         offset += len(paragraph.spans)
     return 100 * float(np.mean(agreed)) if agreed else None
 
 
 def joined_pairs(paragraphs: Sequence[Paragraph], corpus: "Corpus") -> "tuple[list[Paragraph], Corpus]":
-    """Every two sentences of a paragraph as one, whose span is the union of theirs."""
-    tokens = {}
+    """Join each pair of a paragraph's sentences into one sentence, whose span is the union of theirs.
 
-    def pairs(paragraph: Paragraph) -> Iterator[tuple[str, tuple[float, float]]]:
-        known = [(text, span) for text, span in zip(paragraph.sentences, paragraph.spans) if span]
-        for (first, a), (second, b) in _pairs(known):
-            text = f"{first}\n{second}"
-            tokens[text] = np.concatenate([corpus.tokens[first], corpus.tokens[second]])
-            yield text, (min(a[0], b[0]), max(a[1], b[1]))
-
-    joined = []
+    Returns the new paragraphs, and a corpus that has their tokens.
+    """
+    joined, tokens = [], {}
     for paragraph in paragraphs:
-        if own := list(pairs(paragraph)):
-            texts, spans = zip(*own)
-            joined.append(Paragraph(paragraph.video, texts, spans))
+        labeled = [(text, span) for text, span in zip(paragraph.sentences, paragraph.spans) if span]
+        texts, spans = [], []
+        for (first, a), (second, b) in _pairs(labeled):
+            texts.append(f"{first}\n{second}")
+            spans.append((min(a[0], b[0]), max(a[1], b[1])))
+            tokens[texts[-1]] = np.concatenate([corpus.tokens[first], corpus.tokens[second]])
+        if texts:
+            joined.append(Paragraph(paragraph.video, tuple(texts), tuple(spans)))
     return joined, replace(corpus, tokens=tokens)
 
 
 def semantic_consistency(
     joined: Sequence[Paragraph], spans: np.ndarray, durations: Mapping[str, float]
 ) -> float:
-    """Percent of the joined sentences whose [N, 2] answer has an IoU above 0.5 with the union."""
+    """Return the percentage of joined sentences whose [N, 2] answer has an IoU above 0.5 with the union."""
     return 100 * float(hits(iou(spans, true_spans(joined, durations)), 0.5, "gt").mean())

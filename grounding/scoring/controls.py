@@ -1,4 +1,7 @@
-"""Inputs with the video or the words swapped. What a model keeps of its score there, it did not earn."""
+"""Controls: inputs in which the video or the words are swapped for wrong ones.
+
+The score that a model keeps on these inputs does not come from matching the words to the video.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +14,7 @@ from grounding.paragraph import Paragraph
 
 
 def wrong_video(corpus: Corpus, donors: Sequence[Paragraph]) -> Corpus:
-    """Each video of `donors` shows another one's features, stretched to its own duration."""
+    """Return a corpus in which each video of `donors` has another's features, stretched to its duration."""
     videos = list(dict.fromkeys(p.video for p in donors))
     videos = [videos[i] for i in np.random.default_rng(0).permutation(len(videos))]
     other = dict(zip(videos, videos[1:] + videos[:1]))
@@ -23,15 +26,18 @@ def wrong_video(corpus: Corpus, donors: Sequence[Paragraph]) -> Corpus:
 
 
 def wrong_words(paragraphs: Sequence[Paragraph], donors: Sequence[Paragraph]) -> list[Paragraph]:
-    """Each paragraph with as many sentences, drawn from the other videos of `donors`."""
+    """Replace every sentence by a random one from another video of `donors`."""
     rng = np.random.default_rng(0)
     pool = sorted((p.video, sentence) for p in donors for sentence in p.sentences)
-    owners = np.array([video for video, _ in pool])
+    pool_videos = np.array([video for video, _ in pool])
     swapped = []
     for paragraph in paragraphs:
-        first, last = owners.searchsorted(paragraph.video), owners.searchsorted(paragraph.video, "right")
+        first, last = (
+            pool_videos.searchsorted(paragraph.video),
+            pool_videos.searchsorted(paragraph.video, "right"),
+        )
         draws = rng.integers(len(pool) - (last - first), size=len(paragraph.sentences))
-        draws[draws >= first] += last - first  # step over the video's own
+        draws[draws >= first] += last - first  # skip the sentences of this video
         swapped.append(replace(paragraph, sentences=tuple(pool[i][1] for i in draws)))
     return swapped
 
@@ -39,13 +45,17 @@ def wrong_words(paragraphs: Sequence[Paragraph], donors: Sequence[Paragraph]) ->
 def some_wrong_words(
     paragraphs: Sequence[Paragraph], donors: Sequence[Paragraph]
 ) -> tuple[list[Paragraph], np.ndarray]:
-    """The paragraphs twice over, so that each sentence is once itself and once swapped, among others of both
-    kinds. Also which of their sentences are the swapped ones."""
+    """Return two copies of each paragraph with some sentences swapped, and a mask of the swapped sentences.
+
+    Each sentence is swapped in exactly one of the two copies, chosen at random.
+    """
     rng, mixed, swapped = np.random.default_rng(0), [], []
-    for own, wrong in zip(paragraphs, wrong_words(paragraphs, donors)):
-        heads = rng.random(len(own.sentences)) < 0.5
-        for chosen in (heads, ~heads):
-            sentences = tuple(b if swap else a for a, b, swap in zip(own.sentences, wrong.sentences, chosen))
-            mixed.append(replace(own, sentences=sentences))
+    for original, wrong in zip(paragraphs, wrong_words(paragraphs, donors)):
+        coin = rng.random(len(original.sentences)) < 0.5
+        for chosen in (coin, ~coin):
+            sentences = tuple(
+                b if swap else a for a, b, swap in zip(original.sentences, wrong.sentences, chosen)
+            )
+            mixed.append(replace(original, sentences=sentences))
             swapped.append(chosen)
     return mixed, np.concatenate(swapped)

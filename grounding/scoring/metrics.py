@@ -8,18 +8,20 @@ import numpy as np
 
 from extractors.support.errors import InputError
 from extractors.support.settings import Config, setting
+from grounding.spans import overlap_and_hull
 
 RESAMPLES = 1000
-ROUNDING = (
-    2e-3  # seconds; Matroska rounds times to milliseconds, so a span this far out is not called clipped
-)
-# What a hit must exceed, from the threshold. Rounding, even of float32 times, never lifts a tie above it.
-_SLACK = {"gt": 1e-6, "ge": -1e-12}
+# Seconds. Matroska rounds times to milliseconds, so a span this far outside is not counted as clipped.
+ROUNDING = 2e-3
+# Each rule adds this to the threshold, so that rounding, even of float32 times, never decides a tie.
+_TOLERANCE = {"gt": 1e-6, "ge": -1e-12}
 RULES = {"gt": "IoU > threshold", "ge": "IoU >= threshold"}
 
 
 @dataclass(frozen=True)
 class ScoreConfig(Config):
+    """Settings of scoring."""
+
     thresholds: str = setting("0.3,0.5,0.7", "IoU thresholds of recall, separated by commas")
     threshold_rule: str = setting(
         "gt", "A hit is above the threshold (gt), or at least it (ge)", choices=(*RULES,)
@@ -37,28 +39,29 @@ class ScoreConfig(Config):
 
     @property
     def levels(self) -> list[float]:
+        """The IoU thresholds as numbers."""
         return [float(level) for level in self.thresholds.split(",")]
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """IoU of [..., 2] spans. An empty, reversed or absent (NaN) span overlaps nothing."""
-    overlap = np.minimum(a[..., 1], b[..., 1]) - np.maximum(a[..., 0], b[..., 0])
-    hull = np.maximum(a[..., 1], b[..., 1]) - np.minimum(a[..., 0], b[..., 0])
+    """Return the IoU of [..., 2] spans. An empty, reversed or absent (NaN) span overlaps nothing."""
+    overlap, hull = overlap_and_hull(a, b, np)
     return np.divide(overlap, hull, out=np.zeros(overlap.shape), where=overlap > 0)
 
 
 def hits(ious: np.ndarray, level: float, rule: str) -> np.ndarray:
-    return ious > level + _SLACK[rule]
+    """Return which IoUs pass the threshold `level` under `rule`, which is a key of RULES."""
+    return ious > level + _TOLERANCE[rule]
 
 
 def fifths(confidence: np.ndarray, ious: np.ndarray) -> list[dict[str, float]]:
-    """The mean confidence and IoU of each fifth of the queries, least confident first. Not in percent."""
+    """Return the mean confidence and IoU (0 to 1) of each fifth of the queries, least confident first."""
     parts = np.array_split(confidence.argsort(kind="stable"), min(5, len(ious)))
     return [{"confidence": float(confidence[part].mean()), "iou": float(ious[part].mean())} for part in parts]
 
 
 def auc(scores: np.ndarray, positive: np.ndarray) -> float:
-    """The chance that a positive case scores above a negative one, a tie counting half. Not in percent."""
+    """Return the chance, from 0 to 1, that a positive case scores above a negative one. A tie counts half."""
     negatives = np.sort(scores[~positive])
     below = negatives.searchsorted(scores[positive]) + negatives.searchsorted(scores[positive], "right")
     return float(below.mean() / 2 / len(negatives))
@@ -70,7 +73,7 @@ class Scorer:
     def __init__(
         self, videos: Sequence[str], truth: np.ndarray, durations: np.ndarray, config: ScoreConfig
     ) -> None:
-        """For Q queries: `truth` is [Q, 2] seconds; `durations` is [Q], infinite where unknown."""
+        """Prepare to score Q queries. `truth` is [Q, 2] seconds. `durations` is [Q], infinite if unknown."""
         self.config, self.ends = config, durations[:, None]
         self.truth = np.clip(truth, 0, self.ends)
         self.clipped = int((abs(self.truth - truth) > ROUNDING).any(1).sum())
@@ -78,25 +81,30 @@ class Scorer:
         names, self.video_of = np.unique(videos, return_inverse=True)
         self.videos, rng = len(names), np.random.default_rng(0)
         draws = (rng.integers(self.videos, size=self.videos) for _ in range(RESAMPLES))
-        self.copies = np.array([np.bincount(draw, minlength=self.videos) for draw in draws], np.float64)
-        self.queries = self.copies @ np.bincount(self.video_of)  # in each resample
+        # How often each resample holds each video, and how many queries it then has.
+        self.video_counts = np.array([np.bincount(draw, minlength=self.videos) for draw in draws], np.float64)
+        self.query_counts = self.video_counts @ np.bincount(self.video_of)
 
     def ious(self, spans: np.ndarray) -> np.ndarray:
-        """[Q, ranks, 2] to [Q, ranks]."""
+        """Return the [Q, ranks] IoUs of [Q, ranks, 2] answers, which are first cut to the video."""
         return iou(np.clip(spans, 0, self.ends[:, None]), self.truth[:, None])
 
     def discounts(self, spans: np.ndarray) -> np.ndarray:
-        """Yuan et al. 2021: (1 - start error)(1 - end error) of [Q, 2] answers, in shares of the video."""
+        """Return the discount of Yuan et al. 2021 for [Q, 2] answers: (1 - start error)(1 - end error).
+
+        The errors are shares of the video's duration.
+        """
         if (np.isinf(self.ends) & ~np.isnan(spans)).any():
             raise InputError("--discounted needs every video's duration")
         return np.nan_to_num((1 - abs(np.clip(spans, 0, self.ends) - self.truth) / self.ends).prod(1))
 
     def interval(self, values: np.ndarray) -> list[float]:
-        """The 95% interval of the mean of one value for each query."""
-        means = self.copies @ np.bincount(self.video_of, values) / self.queries
+        """Return the 95% interval, in percent, of the mean of `values`, one for each query."""
+        means = self.video_counts @ np.bincount(self.video_of, values) / self.query_counts
         return (100 * np.percentile(means, [2.5, 97.5])).tolist()
 
     def score(self, spans: np.ndarray) -> dict[str, Any]:
+        """Return the recalls and the mean IoU of [Q, ranks, 2] answers, and their intervals."""
         ious = self.ious(spans)
         values = {}
         for top in (1, 5) if ious.shape[1] > 1 else (1,):

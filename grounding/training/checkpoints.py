@@ -1,4 +1,4 @@
-"""Weights, and nested training state, as safetensors, so that loading them runs no code."""
+"""Saves and loads weights and training state. The files are safetensors, so loading them runs no code."""
 
 import json
 from collections.abc import Iterator
@@ -20,26 +20,30 @@ class OtherWeights(InputError):
 
 
 def save_state(path: Path, state: Any, owner: str = "") -> None:
-    """`state` is tensors and JSON values, in lists and in dicts with string or integer keys."""
+    """Save tensors and JSON values, nested in lists and in dicts with string or integer keys.
+
+    `owner` is the key of the training run. It is stored with the file's checksum.
+    """
     tensors: dict[str, torch.Tensor] = {}
     tree = json.dumps(_flatten(state, "", tensors))
     _save(path, tensors, {"format": "1", "tree": tree}, owner)
 
 
 def load_state(path: Path, owner: str = "") -> Any:
-    """Given an `owner`, a state that was saved for another counts as damaged."""
+    """Load what `save_state` saved. If `owner` is given, a state of another owner counts as damaged."""
     with _loading(path), safe_open(path, "pt") as file:
         if owner and owner_of(path) not in ("", owner):
             raise DamagedFileError(path)
-        return _build(json.loads(file.metadata()["tree"]), file)
+        return _unflatten(json.loads(file.metadata()["tree"]), file)
 
 
 def save_weights(model: torch.nn.Module, path: Path, owner: str = "") -> None:
-    """`owner` is the key of the model, which the file's seal then names."""
+    """Save a model's weights. `owner` is the model's key, which is stored with the file's checksum."""
     _save(path, {name: value.cpu().clone() for name, value in model.state_dict().items()}, {}, owner)
 
 
 def load_weights(model: torch.nn.Module, path: Path) -> None:
+    """Load weights into `model`, or raise `OtherWeights` if they do not fit it."""
     with _loading(path):
         weights = load_file(path)
     try:
@@ -49,13 +53,14 @@ def load_weights(model: torch.nn.Module, path: Path) -> None:
 
 
 def _save(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str], owner: str) -> None:
-    with atomic_write(path) as aside:
-        aside.write_bytes(save(tensors, {**metadata, "seal": blank_checksum(owner)}))
-        write_checksum(aside)
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(save(tensors, {**metadata, "seal": blank_checksum(owner)}))
+        write_checksum(temporary)
 
 
 @contextmanager
 def _loading(path: Path) -> Iterator[None]:
+    """Verify a file's checksum, and turn any failure to read the file into `DamagedFileError`."""
     try:
         if is_damaged(path):
             raise DamagedFileError(path)
@@ -64,8 +69,9 @@ def _loading(path: Path) -> Iterator[None]:
         raise DamagedFileError(path, isinstance(error, FileNotFoundError)) from error
 
 
-# Not a closure: one that calls itself is a cycle, which would keep each epoch's tensors alive.
+# This is not a nested function: one that calls itself is a reference cycle, and would keep the tensors alive.
 def _flatten(value: Any, name: str, tensors: dict[str, torch.Tensor]) -> Any:
+    """Move the tensors of `value` into `tensors`, and return a JSON tree that refers to them by name."""
     if isinstance(value, torch.Tensor):
         tensors[name] = value.detach().to("cpu", copy=True).contiguous()
         return {"tensor": name}
@@ -76,11 +82,12 @@ def _flatten(value: Any, name: str, tensors: dict[str, torch.Tensor]) -> Any:
     return value
 
 
-def _build(node: Any, file: Any) -> Any:
+def _unflatten(node: Any, file: Any) -> Any:
+    """Rebuild the value that `_flatten` described, reading its tensors from `file`."""
     if isinstance(node, list):
-        return [_build(item, file) for item in node]
+        return [_unflatten(item, file) for item in node]
     if not isinstance(node, dict):
         return node
     if "tensor" in node:
         return file.get_tensor(node["tensor"]).clone()
-    return {key: _build(item, file) for key, item in node["items"]}
+    return {key: _unflatten(item, file) for key, item in node["items"]}

@@ -1,6 +1,7 @@
-"""Which labels training may see, and which paragraphs each step gets."""
+"""Chooses which labels training may see, and which paragraphs each step gets."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,26 +10,31 @@ from grounding.paragraph import Paragraph
 
 
 def fingerprint(text: str) -> int:
+    """Return a 48-bit hash of `text` that is the same in every process."""
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])
 
 
 def hash_fraction(video: str, salt: object) -> float:
-    """A number in [0, 1) that looks random, and depends on no other video."""
+    """Return a number in [0, 1) that looks random, but depends only on the video's name and `salt`."""
     return fingerprint(f"{salt}:{video}") / 2**48
 
 
 def withhold(paragraphs: Sequence[Paragraph], fraction: float, seed: int) -> list[Paragraph]:
-    """Remove the times of whole videos. At one seed, a larger fraction keeps all that a smaller one does."""
+    """Keep the times of a `fraction` of the labelled videos, and remove those of the others.
+
+    With the same seed, a larger fraction keeps every video that a smaller one keeps.
+    """
     videos = sorted({p.video for p in paragraphs if p.labeled}, key=lambda video: hash_fraction(video, seed))
-    kept = set(videos[: max(round(fraction * len(videos)), int(fraction > 0))])
+    count = max(round(fraction * len(videos)), 1) if fraction > 0 else 0
+    kept = set(videos[:count])
     return [p if p.video in kept else p.unlabeled() for p in paragraphs]
 
 
 def batches(
     pool: Sequence[Paragraph], size: int, steps: int, rng: np.random.Generator
 ) -> list[list[Paragraph]]:
-    """`steps` batches of up to `size` paragraphs, from as many shuffled passes as that takes."""
+    """Return `steps` batches of up to `size` paragraphs, from as many shuffled passes as needed."""
     size = min(size, len(pool))
-    passes = -(-steps * size // len(pool)) if pool else 1
+    passes = math.ceil(steps * size / len(pool)) if pool else 1
     order = np.concatenate([rng.permutation(len(pool)) for _ in range(passes)])
     return [[pool[i] for i in order[step * size : (step + 1) * size]] for step in range(steps)]

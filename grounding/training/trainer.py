@@ -4,6 +4,7 @@ import copy
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,12 @@ from grounding.training.checkpoints import load_state, save_state
 from grounding.training.curves import Curves
 from grounding.training.sampling import batches, withhold
 
-WARM_UP = 0.05  # of the cosine schedule
+WARM_UP = 0.05  # the share of training over which the cosine schedule rises
 
 
 class Trainer:
+    """Trains any method. After `fit`, `history` holds each epoch's mean losses and validation score."""
+
     def __init__(
         self,
         method: Method,
@@ -39,49 +42,64 @@ class Trainer:
         config: TrainConfig,
         device: torch.device,
     ) -> None:
-        """`train` has its spans clipped to the videos. Without labels in `val`, the last epoch is kept."""
+        """Prepare to train on `train`, whose spans must already be clipped to the videos.
+
+        If `val` has no labels, the last epoch is kept.
+        """
         self.method, self.config, self.device = method.to(device), config, device
         self.val = [p for p in val if p.labeled and config.selection == "best"]
-        self.source, self.corpus, self.held_out = corpus, condensed(corpus, method), val
+        self.raw_corpus, self.corpus, self.held_out = corpus, condensed(corpus, method), val
         train = withhold(train, config.labeled_fraction, config.seed)
         self.labeled = [p for p in train if p.labeled]
         self.unlabeled = [p for p in train if not p.labeled and method.learns_from_unlabeled]
         # An epoch is as long with few labels as with all, so that methods are compared on equal steps.
         self.steps = max(math.ceil(len(train) / config.batch_size), config.min_epoch_steps)
-        idle = config.train_precision == "auto" and device.type == "cpu" and not method.wide
-        self.mixed = not idle and pick_dtype(config.train_precision, device) == torch.bfloat16
+        too_narrow = config.train_precision == "auto" and device.type == "cpu" and not method.wide
+        self.mixed = not too_narrow and pick_dtype(config.train_precision, device) == torch.bfloat16
         self.weights = [weight for weight in method.parameters() if weight.requires_grad]
-        self.optimizer = (torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam)(
-            self.weights, weight_decay=config.weight_decay, fused=True
-        )
         self.rng = np.random.default_rng(config.seed)
         self.history: list[dict[str, float]] = []
-        self.best: dict[str, Tensor] = {}
+        self.best: dict[str, Tensor] = {}  # the weights of the best epoch so far
+
+    @cached_property
+    def optimizer(self) -> torch.optim.Optimizer:
+        """The optimizer. It is made on first use, because a method without weights cannot have one."""
+        optimizer_class = torch.optim.AdamW if self.config.optimizer == "adamw" else torch.optim.Adam
+        return optimizer_class(self.weights, weight_decay=self.config.weight_decay, fused=True)
 
     @property
     def best_epoch(self) -> int:
-        """Counted from 1."""
-        if not self.val:
+        """The number of the epoch to keep, counted from 1. It is 0 if no epoch was trained."""
+        if not self.val or not self.history:
             return len(self.history)
         return 1 + int(np.argmax([epoch["val_miou"] for epoch in self.history]))
 
     def fit(
         self, checkpoint: Path, logs: Path, title: str = "Train", caveats: Sequence[str] = (), owner: str = ""
     ) -> None:
-        """Train on from `checkpoint` if it exists, and leave the method with its best epoch's weights.
+        """Train the method, and leave it with the weights of its best epoch.
 
-        `owner` is the key of this training. The checkpoint of another one is refused.
+        Training carries on from `checkpoint` if that exists. `owner` is the key of this training run, and the
+        checkpoint of another run is refused. A method without trainable weights is only calibrated: it takes
+        no step, and no file is written.
         """
         if checkpoint.exists():
             self._restore(load_state(checkpoint, owner))
         else:
-            self.method.calibrate(self.source, self.labeled + self.unlabeled)
-        done, epochs = len(self.history), self.config.epochs
-        curves = Curves(logs, done + 1, caveats)
-        for note in (*caveats, *[f"Carrying on after epoch {done} of {epochs}."] * bool(done)):
-            log(note)
-        with progress_bar(title, (epochs - done) * self.steps, "step") as bar:
-            for epoch in range(done + 1, epochs + 1):
+            self.method.calibrate(self.raw_corpus, self.labeled + self.unlabeled)
+        for caveat in caveats:
+            log(caveat)
+        if self.weights:
+            curves = Curves(logs, len(self.history) + 1, caveats)
+            self._train_remaining_epochs(checkpoint, curves, title, owner)
+        self._calibrate()
+
+    def _train_remaining_epochs(self, checkpoint: Path, curves: Curves, title: str, owner: str) -> None:
+        epochs_done, epochs = len(self.history), self.config.epochs
+        if epochs_done:
+            log(f"Carrying on after epoch {epochs_done} of {epochs}.")
+        with progress_bar(title, (epochs - epochs_done) * self.steps, "step") as bar:
+            for epoch in range(epochs_done + 1, epochs + 1):
                 record = self.train_epoch(epoch, bar)
                 status = f"epoch {epoch}/{epochs}"
                 if self.val:
@@ -95,18 +113,17 @@ class Trainer:
                 release_memory()
                 bar.set_postfix_str(status, refresh=False)
         self.method.load_state_dict(self.best)
-        self._calibrate()
 
     def train_epoch(self, epoch: int, bar: Any) -> dict[str, float]:
+        """Take one epoch's steps, and return the mean of each loss."""
         self.method.train()
         size, means = self.config.batch_size, defaultdict[str, float](float)
         labeled = batches(self.labeled, size, self.steps, self.rng)
-        extra = math.ceil(size * min(1, len(self.unlabeled) / len(self.labeled))) if self.labeled else size
-        unlabeled = batches(self.unlabeled, extra, self.steps, self.rng)
+        unlabeled_share = min(1, len(self.unlabeled) / len(self.labeled)) if self.labeled else 1
+        unlabeled = batches(self.unlabeled, math.ceil(size * unlabeled_share), self.steps, self.rng)
         for i in range(self.steps):
-            examples = [
-                self.method.sample(self.corpus.example(p), self.rng) for p in labeled[i] + unlabeled[i]
-            ]
+            paragraphs = labeled[i] + unlabeled[i]
+            examples = [self.method.sample(self.corpus.example(p), self.rng) for p in paragraphs]
             losses = self._step(Batch.collate(examples).to(self.device), (epoch - 1) * self.steps + i)
             for name, value in losses.items():
                 means[f"loss/{name}"] += value / self.steps
@@ -114,6 +131,7 @@ class Trainer:
         return dict(means)
 
     def _step(self, batch: Batch, step: int) -> dict[str, float]:
+        """Update the weights once, and return the losses."""
         progress = (step + 0.5) / (self.steps * self.config.epochs)
         self.optimizer.param_groups[0]["lr"] = learning_rate(self.config, progress)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
@@ -121,35 +139,38 @@ class Trainer:
         stacked = torch.stack([loss.float() for loss in losses.values()])
         self.optimizer.zero_grad()
         stacked.sum().backward()
-        norm = torch.nn.utils.clip_grad_norm_(
-            self.weights, self.config.gradient_clip or math.inf, foreach=True
-        )
+        largest_norm = self.config.gradient_clip or math.inf
+        norm = torch.nn.utils.clip_grad_norm_(self.weights, largest_norm, foreach=True)
         values = torch.cat([stacked.detach(), norm[None]]).tolist()
-        for what, value in zip([*(f"the {name} loss" for name in losses), "the gradient"], values):
+        for quantity, value in zip([*(f"the {name} loss" for name in losses), "the gradient"], values):
             if not math.isfinite(value):
-                raise _diverged(f"{what} is {value}", 1 + step // self.steps)
+                raise _diverged(f"{quantity} is {value}", 1 + step // self.steps)
         self.optimizer.step()
         self.method.after_step(step)
         return dict(zip(losses, values))
 
     def _validate(self, epoch: int) -> float:
-        found = predict(self.method, self.corpus, self.val)
-        if not np.isfinite(found.spans).all():
+        """Return the mean IoU on the validation paragraphs, in percent."""
+        predictions = predict(self.method, self.corpus, self.val)
+        if not np.isfinite(predictions.spans).all():
             raise _diverged("a predicted time is nan", epoch)
-        return 100 * float(np.nanmean(best_ious(found, self.val, self.corpus)))
+        return 100 * float(np.nanmean(best_ious(predictions, self.val, self.corpus)))
 
     def _calibrate(self) -> None:
+        """Fit the method's confidence and its chance of absence on the validation split."""
         if not (calibration := self.method.calibration):
             return
-        if self.val and (found := predict(self.method, self.corpus, self.val)).confidence is not None:
-            asked = ~np.isnan(ious := best_ious(found, self.val, self.corpus))
-            calibration.fit_confidence(found.confidence[asked, 0], ious[asked])
+        if self.val and (predictions := predict(self.method, self.corpus, self.val)).confidence is not None:
+            ious = best_ious(predictions, self.val, self.corpus)
+            has_times = ~np.isnan(ious)
+            calibration.fit_confidence(predictions.confidence[has_times, 0], ious[has_times])
         if len({p.video for p in self.held_out}) > 1:
             mixed, swapped = some_wrong_words(self.held_out, self.held_out)
             if (chances := predict(self.method, self.corpus, mixed).absent) is not None:
                 calibration.fit_absent(chances, swapped)
 
     def _state(self) -> dict[str, Any]:
+        """Return all that a resumed run needs to end exactly as an uninterrupted one."""
         on_gpu = self.device.type == "cuda"
         return {
             "method": self.method.state_dict(),
@@ -171,19 +192,19 @@ class Trainer:
             torch.cuda.set_rng_state(state["cuda_random"], self.device)
 
 
-def best_ious(found: Predictions, paragraphs: Sequence[Paragraph], corpus: Corpus) -> np.ndarray:
-    """The IoU of each sentence's best answer. NaN where the sentence has no times."""
+def best_ious(predictions: Predictions, paragraphs: Sequence[Paragraph], corpus: Corpus) -> np.ndarray:
+    """Return the IoU of each sentence's first answer, or NaN where the sentence has no times."""
     truth = true_spans(paragraphs, {p.video: corpus.features(p.video).duration for p in paragraphs})
-    return np.where(np.isnan(truth[:, 0]), np.nan, iou(found.spans[:, 0], truth))
+    return np.where(np.isnan(truth[:, 0]), np.nan, iou(predictions.spans[:, 0], truth))
 
 
 def learning_rate(config: TrainConfig, progress: float) -> float:
+    """Return the learning rate at `progress`, which runs from 0 to 1."""
     if config.lr_schedule == "constant":
         return config.learning_rate
     return config.learning_rate * min(progress / WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
 
 
-def _diverged(what: str, epoch: int) -> InputError:
-    return InputError(
-        f"Training stopped in epoch {epoch}: {what}. Try a lower --learning-rate or --train-precision float32"
-    )
+def _diverged(problem: str, epoch: int) -> InputError:
+    advice = "Try a lower --learning-rate or --train-precision float32"
+    return InputError(f"Training stopped in epoch {epoch}: {problem}. {advice}")

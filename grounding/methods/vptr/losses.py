@@ -7,9 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from grounding.spans import overlap_and_hull
+
 
 def contrastive_loss(videos: Tensor, paragraphs: Tensor, negative: Tensor, margin: float) -> Tensor:
-    """Equation 3, divided by the number of negative pairs. Embeddings are [B, D]; `negative` is [B, B]."""
+    """Equation 3: the triplet loss between videos and paragraphs, averaged over the negative pairs.
+
+    The embeddings are [B, D]. `negative` is [B, B], and true for a video and a paragraph that do not match.
+    """
     similarity = F.normalize(videos, dim=-1) @ F.normalize(paragraphs, dim=-1).T  # [video, paragraph]
     similarity = similarity.float()
     positive = similarity.diagonal()
@@ -19,19 +24,18 @@ def contrastive_loss(videos: Tensor, paragraphs: Tensor, negative: Tensor, margi
 
 
 def consistency_loss(student: Tensor, teacher: Tensor) -> Tensor:
-    """Equation 6."""
+    """Equation 6: the squared distance between the student's spans and the teacher's."""
     return (student - teacher).square().sum(-1).mean()
 
 
 def l1_loss(spans: Tensor, truth: Tensor) -> Tensor:
-    """Equation 8, first term."""
+    """Equation 8, first term: the absolute error of the start plus that of the end."""
     return (spans - truth).abs().sum(-1).mean()
 
 
 def giou_loss(spans: Tensor, truth: Tensor) -> Tensor:
-    """Equation 8, second term. On a line, GIoU is the signed overlap over the enclosing span."""
-    overlap = torch.minimum(spans[:, 1], truth[:, 1]) - torch.maximum(spans[:, 0], truth[:, 0])
-    hull = torch.maximum(spans[:, 1], truth[:, 1]) - torch.minimum(spans[:, 0], truth[:, 0])
+    """Equation 8, second term: 1 - GIoU. On a line, GIoU is the signed overlap divided by the hull."""
+    overlap, hull = overlap_and_hull(spans, truth, torch)
     return (1 - overlap / hull.clamp(min=1e-8)).mean()
 
 
@@ -41,7 +45,7 @@ def attention_loss(attention: Tensor, inside: Tensor) -> Tensor:
 
 
 def clips_inside(centres: Tensor, mask: Tensor, truth: Tensor) -> Tensor:
-    """[N, T]: the clips whose centre is in the span. A span between two centres takes the nearer."""
+    """Return an [N, T] mask of the clips whose centre is in the span, or else of the nearest clip."""
     distance = torch.maximum(truth[:, :1] - centres, centres - truth[:, 1:]).clamp(min=0)
     distance = distance.masked_fill(~mask, torch.inf)
     return distance == distance.amin(-1, keepdim=True)

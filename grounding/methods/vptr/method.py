@@ -14,12 +14,14 @@ from grounding.config import VPTRConfig
 from grounding.corpus import Corpus
 from grounding.methods.base import Answers, StandardisingMethod
 from grounding.methods.vptr import losses as vptr_losses
-from grounding.methods.vptr.network import Network, Output, clip_centres
+from grounding.methods.vptr.network import Network, Output
 from grounding.paragraph import Paragraph
 from grounding.training.augmentation import crop, some_sentences
 
 
 class VPTR(StandardisingMethod):
+    """A transformer that predicts the spans of all of a paragraph's sentences at once."""
+
     config: VPTRConfig
 
     def __init__(self, config: VPTRConfig, feature_dim: int, word_dim: int) -> None:
@@ -36,25 +38,27 @@ class VPTR(StandardisingMethod):
         return some_sentences(example, self.config.sample_sentences, self.config.subset_rate, rng)
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        whole = F.pad(batch.durations[:, None, None], (1, 0))  # a sentence without times could be anywhere
-        batch, _ = crop(batch, torch.where(batch.span_mask[..., None], batch.spans, whole), self.config.crop)
+        # A crop must keep every event, and a sentence without times could be anywhere.
+        whole_video = F.pad(batch.durations[:, None, None], (1, 0))
+        events = torch.where(batch.span_mask[..., None], batch.spans, whole_video)
+        batch, _ = crop(batch, events, self.config.crop)
         return self.base_losses(self.network(self.prepare(batch)), batch)
 
     def predict(self, batch: Batch) -> Answers:
         return self.answers(self.network(self.prepare(batch)), batch)
 
     def prepare(self, batch: Batch) -> Batch:
-        """Standardised clips, and sentences cut to their first words."""
+        """Return the batch with its clips standardised and its sentences cut to `max_words`."""
         clips = (batch.clips - self.feature_mean) / self.feature_scale * batch.clip_mask[..., None]
-        most = self.config.max_words
-        return replace(batch, clips=clips, words=batch.words[:, :most], word_mask=batch.word_mask[:, :most])
+        limit = self.config.max_words
+        return replace(batch, clips=clips, words=batch.words[:, :limit], word_mask=batch.word_mask[:, :limit])
 
     def base_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
-        """The supervised and contrastive terms of equation 7."""
+        """Return the supervised and contrastive terms of equation 7."""
         config, labeled = self.config, batch.span_mask
-        row = labeled.nonzero()[:, 0]
-        spans, truth = output.spans[labeled], batch.spans[labeled] / batch.durations[row, None]
-        inside = vptr_losses.clips_inside(clip_centres(batch)[row], batch.clip_mask[row], truth)
+        video_of = labeled.nonzero()[:, 0]
+        spans, truth = output.spans[labeled], batch.spans[labeled] / batch.durations[video_of, None]
+        inside = vptr_losses.clips_inside(batch.clip_centres[video_of], batch.clip_mask[video_of], truth)
         attention = vptr_losses.attention_loss(output.attention[labeled], inside)
         negative = batch.videos[:, None] != batch.videos  # two paragraphs of one video are no negative pair
         contrastive = vptr_losses.contrastive_loss(output.video, output.paragraph, negative, config.margin)
@@ -62,10 +66,11 @@ class VPTR(StandardisingMethod):
             "l1": config.alpha * vptr_losses.l1_loss(spans, truth),
             "giou": config.alpha * vptr_losses.giou_loss(spans, truth),
             "attention": config.alpha * config.attention_weight * attention,
-            "contrastive": config.beta * config.contrastive_loss * contrastive,
+            "contrastive": (config.beta if config.contrastive_loss else 0.0) * contrastive,
         }
 
     @staticmethod
     def answers(output: Output, batch: Batch) -> Answers:
+        """Turn the network's fractions of the video into one answer for each sentence, in seconds."""
         seconds = output.spans.clamp(0, 1) * batch.durations[:, None, None]
         return Answers(seconds[:, :, None], output.attention)

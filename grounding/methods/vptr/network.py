@@ -21,25 +21,26 @@ from grounding.methods.layers import (
 
 
 class Output(NamedTuple):
+    """What the network computes for a batch: spans, attention, and the embeddings of equation 3."""
+
     spans: Tensor  # [B, K, 2] fractions of the video; may reach past its ends
     attention: Tensor  # [B, K, T], summing to 1 over the clips
     video: Tensor  # [B, hidden]
     paragraph: Tensor  # [B, hidden]
 
 
-def clip_centres(batch: Batch) -> Tensor:
-    """[B, T] fractions of the video."""
-    return batch.clip_times.mean(-1) / batch.durations[:, None]
-
-
 def shuffled_order(batch: Batch, training: bool) -> Tensor:
-    """[B, K], padding last. In prediction the words are the lots, so that a paragraph has one answer."""
+    """Return a random [B, K] order of each paragraph's sentences, with the padding last.
+
+    In prediction the order is computed from the word vectors, so that a paragraph always gets the same
+    answer.
+    """
     mask = batch.sentence_mask
     if training:
-        lots = torch.rand(mask.shape, device=mask.device)
+        sort_keys = torch.rand(mask.shape, device=mask.device)
     else:
-        lots = scatter(batch.words.double().sum((1, 2))[:, None], mask)[..., 0].mul(1000).remainder(1)
-    return lots.masked_fill(~mask, 2).argsort(dim=1, stable=True)
+        sort_keys = scatter(batch.words.double().sum((1, 2))[:, None], mask)[..., 0].mul(1000).remainder(1)
+    return sort_keys.masked_fill(~mask, 2).argsort(dim=1, stable=True)
 
 
 class HierarchicalText(nn.Module):
@@ -50,22 +51,22 @@ class HierarchicalText(nn.Module):
         self.gru = nn.GRU(word_dim, hidden // 2, num_layers=2, bidirectional=True, batch_first=True)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """Sentences [B, K, hidden], words [B, N, hidden] and the words' mask."""
+        """Return the sentences [B, K, hidden], the words [B, N, hidden] and the words' mask."""
         sentence_lengths = batch.word_mask.sum(1)
         lengths = scatter(sentence_lengths[:, None], batch.sentence_mask).sum((1, 2))
         mask = torch.arange(int(lengths.max()), device=lengths.device) < lengths[:, None]
         paragraphs = scatter(batch.words[batch.word_mask], mask)
-        words = pad_packed_sequence(self._read(paragraphs, lengths)[0], batch_first=True)[0]
-        last = self._read(batch.words, sentence_lengths)[1]  # [layers * 2, S, hidden / 2]
+        words = pad_packed_sequence(self._run_gru(paragraphs, lengths)[0], batch_first=True)[0]
+        last = self._run_gru(batch.words, sentence_lengths)[1]  # [layers * 2, S, hidden / 2]
         return scatter(torch.cat([last[-2], last[-1]], dim=-1), batch.sentence_mask), words, mask
 
-    def _read(self, words: Tensor, lengths: Tensor) -> tuple[nn.utils.rnn.PackedSequence, Tensor]:
-        with torch.autocast(words.device.type, enabled=False):  # rounding would add up along the words
+    def _run_gru(self, words: Tensor, lengths: Tensor) -> tuple[nn.utils.rnn.PackedSequence, Tensor]:
+        with torch.autocast(words.device.type, enabled=False):  # bf16 errors would grow word by word
             return self.gru(pack_padded_sequence(words, lengths.cpu(), True, enforce_sorted=False))
 
 
 class Shortcuts(nn.Module):
-    """Not in the paper. Short paths from words to clips, for data too small to train the long ones."""
+    """Short paths from words to clips, for data too small to train the long ones. The paper has none."""
 
     def __init__(self, word_dim: int, hidden: int) -> None:
         super().__init__()
@@ -73,34 +74,42 @@ class Shortcuts(nn.Module):
         self.log_sharpness = nn.Parameter(torch.tensor(4.0).log())
 
     def words(self, batch: Batch, mask: Tensor) -> Tensor:
-        """The word vectors themselves, past the GRU."""
+        """Return a projection of the word vectors that skips the GRU, laid out by the [B, N] `mask`."""
         return 3 * scatter(self.project(batch.words[batch.word_mask]), mask)
 
     def guidance(self, clips: Tensor, words: Tensor, word_mask: Tensor, batch: Batch) -> Tensor:
-        """[B, K, T + N] for cross-attention: each clip's likeness to the sentence, in equation 3's space.
+        """Return a [B, K, T + N] bias for cross-attention: each clip's similarity to the sentence.
 
-        It is how a paragraph without times teaches the decoder where to look.
+        The similarity is the one that equation 3 trains, which needs no labels. Through it, a paragraph
+        without times teaches the decoder where to look.
         """
         sentences = masked_mean(scatter(words[word_mask], batch.word_mask), batch.word_mask)
-        likeness = (
-            F.normalize(clips, dim=-1) @ scatter(F.normalize(sentences, dim=-1), batch.sentence_mask).mT
-        )
-        likeness = likeness - masked_mean(likeness, batch.clip_mask)[:, None]
-        return F.pad(self.log_sharpness.exp() * likeness.mT, (0, words.shape[1]))
+        sentences = scatter(F.normalize(sentences, dim=-1), batch.sentence_mask)
+        similarity = F.normalize(clips, dim=-1) @ sentences.mT
+        similarity = similarity - masked_mean(similarity, batch.clip_mask)[:, None]
+        return F.pad(self.log_sharpness.exp() * similarity.mT, (0, words.shape[1]))
 
     @staticmethod
     def contrast(clips: Tensor, video: Tensor) -> Tensor:
-        """What sets each clip apart, and faintly: the video's own look is what a decoder would memorise."""
+        """Return each clip's difference from the video's mean, scaled down.
+
+        The decoder would otherwise memorise how each training video looks as a whole.
+        """
         return (clips - video[:, None]) / 10
 
     @staticmethod
     def anchors(attention: Tensor, batch: Batch) -> Tensor:
-        """[B, K, 2] logits that the regression corrects: centred where the decoder looked, a quarter wide."""
-        looked = (attention * clip_centres(batch)[:, None]).sum(-1, keepdim=True)
-        return F.pad(looked.logit(1e-3), (0, 1), value=-1.0)
+        """Return [B, K, 2] logits of a first guess at centre and width, which the regression corrects.
+
+        The guess is centred where the decoder attended, and is about a quarter of the video wide.
+        """
+        attended_time = (attention * batch.clip_centres[:, None]).sum(-1, keepdim=True)
+        return F.pad(attended_time.logit(1e-3), (0, 1), value=-1.0)
 
 
 class Network(nn.Module):
+    """The text encoder, the shared encoder and the sentence decoder."""
+
     def __init__(self, config: VPTRConfig, feature_dim: int, word_dim: int) -> None:
         super().__init__()
         self.config, hidden = config, config.hidden
@@ -117,65 +126,67 @@ class Network(nn.Module):
         self.learned_query = None if config.sentence_queries else nn.Parameter(torch.randn(hidden))
 
     def forward(self, batch: Batch) -> Output:
-        """With as much context as the settings allow (figure 5)."""
+        """Run the network, giving each sentence the context that the settings allow (figure 5)."""
         mask = batch.sentence_mask
         if self.config.context == "none":
-            spans, attention, video, sentence = (
-                scatter(x.flatten(1), mask) for x in self.read(batch.singles())
-            )
+            alone = self.run_in_order(batch.singles())
+            spans, attention, video, sentence = (scatter(x.flatten(1), mask) for x in alone)
             return Output(spans, attention, video[:, 0], masked_mean(sentence, mask))
         if self.config.context == "shuffled":
             order = shuffled_order(batch, self.training)
-            output, back = self.read(batch.reordered(order)), order.argsort(1)[..., None]
-            spans, attention = (x.take_along_dim(back, 1) for x in (output.spans, output.attention))
+            output, original_order = self.run_in_order(batch.reordered(order)), order.argsort(1)[..., None]
+            spans, attention = (x.take_along_dim(original_order, 1) for x in (output.spans, output.attention))
             return output._replace(spans=spans, attention=attention)
-        return self.read(batch)
+        return self.run_in_order(batch)
 
-    def read(self, batch: Batch) -> Output:
+    def run_in_order(self, batch: Batch) -> Output:
+        """Run the network on the paragraphs as the batch has them."""
         sentences, words, word_mask = self.text(batch)
         clips = self.project_clips(dropout(batch.clips, self.config.input_dropout, self.training))
-        words, times = self.project_words(words), self.position(clip_centres(batch))
+        words, positions = self.project_words(words), self.encode_positions(batch.clip_centres)
         if self.shortcuts:
             words = words + self.shortcuts.words(batch, word_mask)
         else:
-            clips = clips + times
+            clips = clips + positions
         clips, words = self.encode(clips, batch.clip_mask), self.encode(words, word_mask)
-        video, paragraph, guidance = masked_mean(clips, batch.clip_mask), masked_mean(words, word_mask), None
+        video, paragraph = masked_mean(clips, batch.clip_mask), masked_mean(words, word_mask)
+        guidance = None
         if self.shortcuts:
             if self.config.sentence_queries:
                 guidance = self.shortcuts.guidance(clips, words, word_mask, batch)
             clips = self.shortcuts.contrast(clips, video)
-        seen = torch.cat([batch.clip_mask, word_mask & self.config.multimodal_encoding], 1)
-        memory = Memory(torch.cat([clips + times, words], 1), seen, guidance)
+        memory_mask = torch.cat([batch.clip_mask, word_mask & self.config.multimodal_encoding], 1)
+        memory = Memory(torch.cat([clips + positions, words], 1), memory_mask, guidance)
         if self.learned_query is None:
             queries = dropout(self.project_sentences(sentences), self.config.query_dropout, self.training)
         else:
             queries = self.learned_query.expand_as(sentences)
         return Output(*self.decode(queries, memory, batch), video, paragraph)
 
-    def position(self, fractions: Tensor) -> Tensor:
+    def encode_positions(self, fractions: Tensor) -> Tensor:
         return sinusoids(fractions, self.config.hidden, self.config.video_length / 4)
 
     def encode(self, x: Tensor, mask: Tensor) -> Tensor:
-        """Norm(Phi(x)): each modality passes through the shared encoder on its own."""
+        """Compute Norm(Phi(x)). Clips and words pass through this shared encoder separately."""
         for layer in self.encoder:
             x = layer(x, mask)
         return self.encoder_norm(x)
 
     def decode(self, x: Tensor, memory: Memory, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Equation 4: the spans, and the last layer's attention over the clips."""
+        """Equation 4: return the spans, and the last layer's attention over the clips."""
         mask = batch.sentence_mask
         if self.config.context != "no-position":
-            middles = (mask.cumsum(1) - 0.5) / mask.sum(1, keepdim=True)  # of slice i of K
-            x = x + self.position(middles)
+            # Sentence i of K gets the position of the middle of the i-th of K equal slices.
+            middles = (mask.cumsum(1) - 0.5) / mask.sum(1, keepdim=True)
+            x = x + self.encode_positions(middles)
         if self.config.context == "one-way":
             mask = mask[:, None].repeat(1, mask.shape[1], 1).tril()
         for layer in self.decoder:
             x, logits = layer(x, mask, memory)
         attention = logits[..., : batch.clips.shape[1]].softmax(-1).mean(1)
         with torch.autocast(x.device.type, enabled=False):  # bf16 would round times to 1/256 of the video
-            shape = self.regress(self.decoder_norm(x.float()))
+            span_logits = self.regress(self.decoder_norm(x.float()))
             if self.shortcuts:
-                shape = shape + self.shortcuts.anchors(attention, batch)
-            centre, width = shape.sigmoid().unbind(-1)
+                span_logits = span_logits + self.shortcuts.anchors(attention, batch)
+            centre, width = span_logits.sigmoid().unbind(-1)
         return torch.stack([centre - width / 2, centre + width / 2], dim=-1), attention

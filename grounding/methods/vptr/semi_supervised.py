@@ -19,7 +19,7 @@ from grounding.training.augmentation import crop
 
 
 def temporal_shift(clips: Tensor, channels: int) -> Tensor:
-    """Of `channels` random channels of [B, T, D], move half a step forward in time and half a step back."""
+    """Shift `channels` random channels of [B, T, D] clips by one clip: half forward and half back."""
     forward, back = torch.randperm(clips.shape[-1], device=clips.device)[:channels].tensor_split(2)
     shifted = clips.clone()
     shifted[..., forward] = F.pad(clips[:, :-1, forward], (0, 0, 1, 0))
@@ -28,16 +28,18 @@ def temporal_shift(clips: Tensor, channels: int) -> Tensor:
 
 
 def mask_words(words: Tensor, rate: float) -> Tensor:
-    """Zero whole words of [S, W, E]."""
+    """Set a random share `rate` of the [S, W, E] word vectors to zero."""
     return words * (torch.rand_like(words[..., :1]) >= rate)
 
 
 def ramp(progress: float, length: float) -> float:
-    """The mean teacher's Gaussian ramp from nearly 0 to 1."""
+    """Return a weight that rises on a Gaussian from nearly 0 to 1, which it reaches at `length`."""
     return math.exp(-5 * (1 - progress / length) ** 2) if progress < length else 1.0
 
 
 class SVPTR(VPTR):
+    """VPTR with a teacher, which is a moving average of the student network and makes the predictions."""
+
     config: SVPTRConfig
     learns_from_unlabeled = True
 
@@ -46,11 +48,13 @@ class SVPTR(VPTR):
         self.teacher = copy.deepcopy(self.network).requires_grad_(False).eval()
 
     def train(self, mode: bool = True) -> Self:
+        """Set the student's mode. The teacher always stays in evaluation mode, without dropout."""
         super().train(mode)
         self.teacher.eval()
         return self
 
     def perturb(self, batch: Batch) -> Batch:
+        """Return the batch with the noise that only the student sees."""
         config = self.config
         if not config.perturbations:
             return batch
@@ -60,22 +64,28 @@ class SVPTR(VPTR):
         return replace(batch, clips=dropout(clips, rate), words=dropout(words, rate))
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        """Equation 7."""
+        """Equation 7: return VPTR's losses for the student, and its consistency with the teacher."""
         with torch.no_grad():
             target = self.predict(batch).spans[:, :, 0]
         # A crop must keep each event. Where it has no times, it is taken to be where the teacher says.
-        known = torch.where(batch.span_mask[..., None], batch.spans, target)
-        batch, moved = crop(batch, known, self.config.crop)
-        target = (target + moved - known) / batch.durations[:, None, None]
+        events = torch.where(batch.span_mask[..., None], batch.spans, target)
+        batch, cropped_events = crop(batch, events, self.config.crop)
+        target = (target + cropped_events - events) / batch.durations[:, None, None]
         student = self.network(self.perturb(self.prepare(batch)))
         valid = batch.sentence_mask
-        weight = self.config.gamma * self.config.consistency_loss * ramp(progress, self.config.ramp_up)
+        weight = (
+            self.config.gamma * ramp(progress, self.config.ramp_up) if self.config.consistency_loss else 0
+        )
         consistency = weight * consistency_loss(student.spans[valid], target[valid])
         return {**self.base_losses(student, batch), "consistency": consistency}
 
     @torch.no_grad()
     def after_step(self, step: int) -> None:
-        """Equation 5. Early on it keeps less, or a short run's teacher would be mostly its random start."""
+        """Equation 5: move the teacher's weights towards the student's.
+
+        The momentum is lower in the first steps. Otherwise the teacher of a short run would still be mostly
+        its random start.
+        """
         tau = min(self.config.teacher_momentum, (step + 1) / (step + 10))
         torch._foreach_lerp_(list(self.teacher.parameters()), list(self.network.parameters()), 1 - tau)
 

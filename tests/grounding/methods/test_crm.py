@@ -16,7 +16,7 @@ from extractors.support.errors import InputError
 from grounding.batch import Batch, Example
 from grounding.config import CRMConfig
 from grounding.methods.crm import losses
-from grounding.methods.crm.network import AttentionUnit, Rows
+from grounding.methods.crm.network import AttentionUnit, Sequences
 from grounding.methods.crm.windows import auto_windows, fixed_windows, window_max
 from grounding.methods.spans import suppress
 
@@ -65,21 +65,25 @@ def literal_semantic(joined, windows, k, m):
 
 def videos(*lengths):
     clips = [ClipFeatures.evenly(np.zeros((n, 1), "f4"), n / 2) for n in lengths]
-    return Batch.collate([Example("v", own, (np.zeros((1, 1)),), np.zeros((1, 2))) for own in clips])
+    return Batch.collate(
+        [Example("v", features, (np.zeros((1, 1)),), np.zeros((1, 2))) for features in clips]
+    )
 
 
 @pytest.mark.parametrize(("targets", "references"), [(3, 7), (7, 3)])
 def test_equation_1(targets, references):
     torch.manual_seed(0)
     unit, x, y = scrambled(AttentionUnit(8)), torch.randn(1, targets, 8), torch.randn(1, references, 8)
-    got = unit(Rows(x, torch.ones(1, targets, dtype=bool)), Rows(y, torch.arange(references)[None] < 2))
+    got = unit(
+        Sequences(x, torch.ones(1, targets, dtype=bool)), Sequences(y, torch.arange(references)[None] < 2)
+    )
     torch.testing.assert_close(got.values[0], literal_unit(unit, x[0], y[0, :2]))
 
 
 def test_equation_6_by_hand():
-    own, query, video = (T([row]).logit() for row in ([0.2, 0.8], [0.5, 0.1], [0.25, 0.0]))
+    matching, query, video = (T([row]).logit() for row in ([0.2, 0.8], [0.5, 0.1], [0.25, 0.0]))
     expected = -2 * math.log(0.8) - math.log(0.5) - math.log(0.75)
-    assert losses.mil_loss(own, query, video).item() == pytest.approx(expected)
+    assert losses.mil_loss(matching, query, video).item() == pytest.approx(expected)
 
 
 @given(
@@ -89,9 +93,9 @@ def test_equations_7_and_8_against_every_pair(starts, seed):
     first, second = torch.randn(2, len(starts), generator=torch.Generator().manual_seed(seed))
     expected, pair = literal_temporal(first.sigmoid(), second.sigmoid(), starts)
     padded = [torch.cat([scores, T([-math.inf])])[None] for scores in (first, second)]
-    ordered, disordered, found = losses.best_pairs(*padded, T([[*starts, 2.5]]))
+    ordered, disordered, best_pair = losses.best_pairs(*padded, T([[*starts, 2.5]]))
     assert losses.temporal_loss(ordered, disordered).item() == pytest.approx(expected, rel=1e-4)
-    assert tuple(found[0].tolist()) == pair
+    assert tuple(best_pair[0].tolist()) == pair
 
 
 def test_the_temporal_loss_builds_no_table_of_pairs():
@@ -123,7 +127,7 @@ def test_equation_10_against_a_literal_model(world):
     first = replace(first, words=(first.words[0], first.words[0]))
     clips = [torch.from_numpy(example.clips.values) for example in (first, second)]
     words = [torch.from_numpy(example.words[0]) for example in (first, second)]
-    windows = [[(s, s + n) for n in (4, 8) for s in range(0, len(own) - n + 1, 2)] for own in clips]
+    windows = [[(s, s + n) for n in (4, 8) for s in range(0, len(video) - n + 1, 2)] for video in clips]
     with torch.no_grad():
         p = [[literal_scores(crm, clips[v], words[q], windows[v]) for q in (0, 1)] for v in (0, 1)]
         joined = literal_scores(crm, clips[0], torch.cat([words[0]] * 2), windows[0])
@@ -190,14 +194,14 @@ def test_a_loss_can_be_left_out(world, switch):
     assert names == {"mil", "temporal", "semantic"} - {switch}
 
 
-@pytest.mark.parametrize(("own", "cross", "proposal"), [(0, 0, 0), (2, 1, 0), (1, 3, 1)])
-def test_numbers_of_attention_units(world, own, cross, proposal):
-    crm, calls = world.method("CRM", self_units=own, cross_units=cross, proposal_units=proposal), []
+@pytest.mark.parametrize(("self_units", "cross", "proposal"), [(0, 0, 0), (2, 1, 0), (1, 3, 1)])
+def test_numbers_of_attention_units(world, self_units, cross, proposal):
+    crm, calls = world.method("CRM", self_units=self_units, cross_units=cross, proposal_units=proposal), []
     for unit in crm.modules():
         if isinstance(unit, AttentionUnit):
             unit.register_forward_hook(lambda unit, *_: calls.append(unit))
     crm.predict(Batch.collate([world.corpus.example(world.paragraphs[0])]))
-    assert len(set(calls)) == len(calls) == 2 * own + 2 * cross + proposal
+    assert len(set(calls)) == len(calls) == 2 * self_units + 2 * cross + proposal
 
 
 @pytest.mark.parametrize("windows", ["8,big", "0", "8,200", ""])

@@ -23,9 +23,9 @@ def batch_of(world, paragraphs):
 def test_equation_2_reads_paragraph_and_sentences_apart(world):
     text = world.method("VPTR").network.text
     sentences, words, mask = text(batch_of(world, world.paragraphs[:4]))
-    own = [torch.from_numpy(w) for w in world.corpus.example(world.paragraphs[1]).words]
-    torch.testing.assert_close(words[1][mask[1]], text.gru(torch.cat(own))[0])
-    alone = text.gru(own[1])[0]
+    sentence_words = [torch.from_numpy(w) for w in world.corpus.example(world.paragraphs[1]).words]
+    torch.testing.assert_close(words[1][mask[1]], text.gru(torch.cat(sentence_words))[0])
+    alone = text.gru(sentence_words[1])[0]
     torch.testing.assert_close(sentences[1, 1], torch.cat([alone[-1, :16], alone[0, 16:]]))
 
 

@@ -11,6 +11,7 @@ from extractors.support.errors import InputError
 from grounding.config import TrainConfig
 from grounding.corpus import FeatureCache
 from grounding.methods import METHODS
+from grounding.methods.base import Answers, Method
 from grounding.predict import predict
 from grounding.scoring.metrics import iou
 from grounding.training import trainer as trainer_module
@@ -155,16 +156,47 @@ def test_an_epoch_sees_every_paragraph():
 
 
 def test_the_feature_cache_is_bounded(world):
-    cache = FeatureCache(world.corpus.features, room=1500)
+    cache = FeatureCache(world.corpus.features, free_bytes=1500)
     assert [cache(p.video).duration for p in world.paragraphs] == [12] * 12
-    assert 0 < sum(clips.values.nbytes for clips in cache.kept.values()) <= 1500
+    assert 0 < sum(clips.values.nbytes for clips in cache.cached.values()) <= 1500
 
 
 @pytest.mark.parametrize("name", METHODS)
 def test_features_that_do_not_fit_train_the_same(world, name, tmp_path, monkeypatch):
     cached = fit(world, name, tmp_path / "a")
-    monkeypatch.setattr("grounding.predict.FeatureCache", lambda read: FeatureCache(read, room=0))
+    monkeypatch.setattr("grounding.predict.FeatureCache", lambda read: FeatureCache(read, free_bytes=0))
     streamed = fit(world, name, tmp_path / "b")
     assert (
-        cached.corpus.features.kept and not streamed.corpus.features.kept and same_weights(cached, streamed)
+        cached.corpus.features.cached
+        and not streamed.corpus.features.cached
+        and same_weights(cached, streamed)
     )
+
+
+class WholeVideo(Method):
+    """A method with no weights and no stored buffers."""
+
+    def calibrate(self, corpus, paragraphs):
+        self.calibrated_on = list(paragraphs)
+
+    def losses(self, batch, progress):
+        raise AssertionError("no step should be taken")
+
+    def predict(self, batch):
+        sentences = batch.sentence_mask.shape[1]
+        span = torch.nn.functional.pad(batch.durations[:, None, None, None], (1, 0))
+        return Answers(
+            span.repeat(1, sentences, 1, 1), batch.clip_mask[:, None].repeat(1, sentences, 1).float()
+        )
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_method_without_weights_is_only_calibrated(world, device, tmp_path):
+    method, train, val = WholeVideo(None, 8, 6), world.paragraphs[:8], world.paragraphs[8:]
+    trainer = Trainer(method, world.corpus, train, val, TrainConfig(), torch.device(device))
+    trainer.fit(tmp_path / "checkpoint", tmp_path / "logs")
+    assert (trainer.history, trainer.best_epoch, method.calibrated_on) == ([], 0, train)
+    assert not (tmp_path / "checkpoint").exists() and not method.state_dict()
+    assert method.device.type == device
+    assert (predict(method, world.corpus, val).spans == [0, 12]).all()
+    assert method.to("meta").device.type == "meta"
