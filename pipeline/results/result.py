@@ -83,7 +83,7 @@ def with_misses(paragraphs: Sequence[Paragraph], skipped: Collection[str], value
 def damaged_files(run: Path) -> list[Path]:
     """Return the files of a run whose checksums differ from those in its `evaluation.h5`."""
     with open_artifact(run / EVALUATION) as file:
-        digests = json.loads(file.attrs["files"])
+        digests = json.loads(file.attrs.get("files", "{}"))
     return [run / name for name in digests if (run / name).exists() and sha256(run / name) != digests[name]]
 
 

@@ -16,7 +16,7 @@ from pipeline.store.artifacts import EVALUATION, TRAINING, key_of, open_artifact
 from pipeline.store.references import NEEDS
 
 INPUTS_ATTRIBUTE = "inputs"  # of evaluation.h5
-_SHOWN = 8  # characters of a hash
+SHOWN = 8  # this many characters of a hash are shown
 
 
 def describe_inputs(plan: Any, split: str, feature_digests: Mapping[str, str]) -> dict[str, str]:
@@ -26,9 +26,12 @@ def describe_inputs(plan: Any, split: str, feature_digests: Mapping[str, str]) -
     for title, name in (("training", "train"), ("validation", "val"), ("scored", split)):
         paragraphs = sorted(plan.paragraphs(name), key=lambda p: p.video)
         labels = [(p.video, *label) for p in paragraphs for label in zip(p.sentences, p.spans)]
-        inputs[f"{title} videos"] = key_of({p.video: contents[p.video] for p in paragraphs})[:_SHOWN]
-        inputs[f"{title} labels"] = key_of(labels)[:_SHOWN]
-    return inputs | {"word vectors": _vectors(plan.vectors.recipe), "PCA": _pca(plan.pca.path)}
+        inputs[f"{title} videos"] = key_of({p.video: contents[p.video] for p in paragraphs})[:SHOWN]
+        inputs[f"{title} labels"] = key_of(labels)[:SHOWN]
+    return inputs | {
+        "word vectors": describe_vectors(plan.vectors.recipe),
+        "PCA": describe_pca(plan.pca.path),
+    }
 
 
 def differing_inputs(runs: Sequence[Path]) -> dict[str, list[str]]:
@@ -52,33 +55,35 @@ def _from_recipes(run: Path) -> dict[str, str]:
     This tells less than the record, because most recipes hash videos and labels together.
     """
     store, evaluation = run.parents[2], read_recipe(run / EVALUATION)
-    inputs = {"scored videos or labels": evaluation["paragraphs"][:_SHOWN]}
+    inputs = {"scored videos or labels": evaluation["paragraphs"][:SHOWN]}
     with suppress(DamagedFileError):
         model = read_recipe(store / "models" / evaluation["model"] / TRAINING)
-        inputs["training videos or labels"] = model["train"][:_SHOWN]
-        inputs["validation videos or labels"] = model["val"][:_SHOWN]
+        inputs["training videos or labels"] = model["train"][:SHOWN]
+        inputs["validation videos or labels"] = model["val"][:SHOWN]
     files = {"pca": run / FOLDER / PCA_FILE, "vectors": run / FOLDER / VECTORS}
     with suppress(DamagedFileError):  # the bundle may have been moved away
         with open_artifact(run / NEEDS) as file:
             needed = [store / name for name in file["paths"].asstr()[()]]
             index = store / file["indexes"].asstr()[0]
         files |= {path.parent.name: path for path in needed if path.exists()}
-        inputs["videos"] = read_recipe(index)["videos"][:_SHOWN]
+        inputs["videos"] = read_recipe(index)["videos"][:SHOWN]
     with suppress(DamagedFileError):
-        inputs["training videos"] = read_recipe(files["pca"])["train"][:_SHOWN]
-        inputs["PCA"] = _pca(files["pca"])
+        inputs["training videos"] = read_recipe(files["pca"])["train"][:SHOWN]
+        inputs["PCA"] = describe_pca(files["pca"])
     with suppress(DamagedFileError):
-        inputs["word vectors"] = _vectors(read_recipe(files["vectors"]))
+        inputs["word vectors"] = describe_vectors(read_recipe(files["vectors"]))
     return inputs
 
 
-def _vectors(recipe: Mapping[str, Any]) -> str:
+def describe_vectors(recipe: Mapping[str, Any]) -> str:
+    """Return the name of published word vectors, or the start of their file's digest."""
     source = recipe["vectors"]
-    return source if source in GENSIM_NAMES else source[:_SHOWN]
+    return source if source in GENSIM_NAMES else source[:SHOWN]
 
 
-def _pca(path: Path) -> str:
+def describe_pca(path: Path) -> str:
+    """Return the start of a fitted PCA's key and its width, or "none" if it was skipped."""
     with open_artifact(path) as file:
         if file.attrs["skipped"]:
             return "none"
-        return f"{key_of(json.loads(file.attrs['recipe']))[:_SHOWN]} ({len(file['components'])} wide)"
+        return f"{key_of(json.loads(file.attrs['recipe']))[:SHOWN]} ({len(file['components'])} wide)"
