@@ -25,9 +25,8 @@ def run(options: Options) -> Iterator[str]:
         plain, ours = (entry.load().build(name, config, None) for _ in range(2))
         assert isinstance(plain, LibraryBackbone)
         side = ours.geometry.crop
-        clips = torch.randint(
-            256, (count, config.clip_length, side, side, 3), dtype=torch.uint8, device=DEVICE
-        )
+        shape = count, config.clip_length, side, side, 3
+        clips = torch.randint(256, shape, dtype=torch.uint8, device=DEVICE)
         inputs = (clips if name in VIDEO else clips.flatten(0, 1)).movedim(-1, 1).contiguous() / 255
         contenders = {
             "plain": partial(plain.to(DEVICE).features, inputs),

@@ -14,9 +14,8 @@ def write_video(path: Path, frames: int, size: tuple[int, int] = (480, 360), see
     import av
 
     rng, (width, height) = np.random.default_rng(seed), size
-    texture = (
-        rng.integers(256, size=(height // 8 + 1, width // 8, 3), dtype=np.uint8).repeat(8, 0).repeat(8, 1)
-    )
+    tiles = rng.integers(256, size=(height // 8 + 1, width // 8, 3), dtype=np.uint8)
+    texture = tiles.repeat(8, 0).repeat(8, 1)
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 30, options={"preset": "veryfast"})

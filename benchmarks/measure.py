@@ -91,8 +91,7 @@ def matrix_rate() -> float:
 
 
 def hardware() -> str:
-    name = (
-        torch.cuda.get_device_name() if DEVICE.type == "cuda" else f"CPU, {torch.get_num_threads()} threads"
-    )
+    on_gpu = DEVICE.type == "cuda"
+    name = torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads"
     rate = f"{matrix_rate() / 1e12:.2f} TFLOP/s in {pick_dtype('auto', DEVICE)}"
     return f"{name}; torch {torch.__version__}; {rate}. RANDOM WEIGHTS and SIMULATED inputs, unless given."

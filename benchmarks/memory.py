@@ -10,12 +10,6 @@ def run(options: Options) -> Iterator[str]:
     for minutes in (1, 120):
         folder = options.scratch / str(minutes)
         write_video(folder / "videos/a.mp4", minutes * 60 * 30, (64, 48))
-        usage = task(
-            "ExtractFeatures",
-            dataset=folder,
-            store=folder / "store",
-            weights="random",
-            clip_length=1,
-            stride=16,
-        )
+        settings = {"weights": "random", "clip_length": 1, "stride": 16}
+        usage = task("ExtractFeatures", dataset=folder, store=folder / "store", **settings)
         yield f"{minutes:4} min {usage}"

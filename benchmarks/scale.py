@@ -27,9 +27,8 @@ def _steps(root: Path, count: int, glove: Path) -> Iterator[tuple[str, Usage]]:
     (raw / "videos").mkdir(parents=True)
     for n in range(count):  # a different box of padding at the end makes each file unique
         (raw / f"videos/{n}.mp4").write_bytes(template.read_bytes() + b"\0\0\0\x0cfree" + n.to_bytes(4))
-    (raw / "train.json").write_text(
-        json.dumps({str(n): {"sentences": ["w0"], "timestamps": None} for n in range(count)})
-    )
+    annotations = {str(n): {"sentences": ["w0"], "timestamps": None} for n in range(count)}
+    (raw / "train.json").write_text(json.dumps(annotations))
     extraction = {"dataset": raw, "store": store, "backbone": "timm:test_resnet", "weights": "random"}
     yield "DecodeVideos", task("DecodeVideos", **extraction)
     yield "ExtractFeatures, two workers", task("ExtractFeatures", **extraction, workers=2)

@@ -49,16 +49,14 @@ def read_rows(path: Path, entry: str) -> tuple[np.ndarray, bool]:
                 raise InputError(f"{path}: name one of its entries, which are {abbreviate(list(file))}")
             item = file[entry]
             if isinstance(item, h5py.Group):
-                item = item[
-                    _choose_array(where, [name for name in item if isinstance(item[name], h5py.Dataset)])
-                ]
+                arrays = [name for name in item if isinstance(item[name], h5py.Dataset)]
+                item = item[_choose_array(where, arrays)]
             rows = item[()]
             simulated = bool(file.attrs.get("simulated", False))
     else:
         where, simulated = str(path), False
-        with as_input_error(
-            path, "cannot be read as a NumPy array", OSError, ValueError, EOFError, zipfile.BadZipFile
-        ):
+        numpy_errors = OSError, ValueError, EOFError, zipfile.BadZipFile
+        with as_input_error(path, "cannot be read as a NumPy array", *numpy_errors):
             refuse_web_page(path)
             rows = np.load(path, allow_pickle=False)
             if not isinstance(rows, np.ndarray):

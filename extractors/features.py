@@ -50,12 +50,9 @@ class ClipFeatures:
         if copies == 1:
             return self
         centres = self.times.mean(1)
-        clip_edges = np.concatenate(
-            [[0], (centres[:-1] + centres[1:]) / 2, [max(self.duration, centres[-1])]]
-        )
-        edges = np.interp(
-            np.arange(len(centres) * copies + 1) / copies, np.arange(len(clip_edges)), clip_edges
-        )
+        midpoints = (centres[:-1] + centres[1:]) / 2
+        borders = np.concatenate([[0], midpoints, [max(self.duration, centres[-1])]])
+        edges = np.interp(np.arange(len(centres) * copies + 1) / copies, np.arange(len(borders)), borders)
         return replace(self, values=self.values.repeat(copies, 0), times=np.stack([edges[:-1], edges[1:]], 1))
 
     def pooled(self, length: int) -> Self:

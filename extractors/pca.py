@@ -49,9 +49,8 @@ class PCA:
             vectors = vectors @ first_block
         else:
             scatter = dsyrk(-count, offset[:, None], 1.0, scatter, lower=True, overwrite_c=True)
-            eigenvalues, vectors = _largest_eigenpairs(
-                eigh(scatter, subset_by_index=(width - dim, width - 1), overwrite_a=True), dim
-            )
+            solution = eigh(scatter, subset_by_index=(width - dim, width - 1), overwrite_a=True)
+            eigenvalues, vectors = _largest_eigenpairs(solution, dim)
         rank = int((eigenvalues > 1e-10 * eigenvalues[0]).sum())
         components, variances = np.zeros((dim, width), np.float32), np.zeros(dim)
         vectors = vectors[:rank] / np.linalg.norm(vectors[:rank], axis=1, keepdims=True)

@@ -25,9 +25,8 @@ class Signature:
     @classmethod
     def of(cls, videos: Iterable[np.ndarray]) -> Self:
         """Measure the signature of the [T, D] features of several videos."""
-        means, spreads, scales = zip(
-            *((values.mean(0, np.float64), _spread(values), _scale(values)) for values in videos)
-        )
+        statistics = ((values.mean(0, np.float64), _spread(values), _scale(values)) for values in videos)
+        means, spreads, scales = zip(*statistics)
         return cls(*_mean_profile(means), min(scales), max(scales), *_mean_profile(spreads))
 
     def validate(self, width: int) -> None:

@@ -67,11 +67,9 @@ class Int8(nn.Module):
         self.packed: Tensor | None = None
 
     def forward(self, x: Tensor) -> Tensor:
-        return (
-            torch.cat([self._convolve_clip(clip) for clip in x.split(1)])
-            if len(x) > 1
-            else self._convolve_clip(x)
-        )
+        if len(x) == 1:  # avoid the copy that `cat` makes
+            return self._convolve_clip(x)
+        return torch.cat([self._convolve_clip(clip) for clip in x.split(1)])
 
     def _convolve_clip(self, x: Tensor) -> Tensor:
         scale, ones = max(float(x.amax()), 1e-30) / 255, [1, 1, 1]  # ones: stride, padding and dilation

@@ -29,9 +29,8 @@ class Timm(FrameBackbone):
         if (channels, height) != (3, width):
             raise InputError(f"--backbone {name}: takes {preprocessing.input_size}, not a square RGB picture")
         side = max(int(width / preprocessing.crop_pct), width)
-        return Geometry(
-            side, width, side if preprocessing.crop_mode == "squash" else 0, preprocessing.interpolation
-        )
+        fixed_width = side if preprocessing.crop_mode == "squash" else 0
+        return Geometry(side, width, fixed_width, preprocessing.interpolation)
 
     @classmethod
     def build(cls, name: str, config: ExtractConfig, weights: Path | None) -> Self:
@@ -48,9 +47,8 @@ class Timm(FrameBackbone):
 
     @classmethod
     def _with_preprocessing(cls, network: Any, name: str) -> Self:
-        return cls(
-            network, cls.geometry_of(name, None), _preprocessing_of(name).mean, _preprocessing_of(name).std
-        )
+        preprocessing = _preprocessing_of(name)
+        return cls(network, cls.geometry_of(name, None), preprocessing.mean, preprocessing.std)
 
 
 def _load(network: Any, path: Path, name: str) -> None:

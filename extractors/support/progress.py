@@ -12,16 +12,8 @@ def progress_bar(
     """Return a progress bar. It appears only if the work takes longer than `delay` seconds."""
     # A log file gets a line now and then, not ten a second.
     interval = 0.2 if sys.stderr.isatty() else 15
-    hidden = quiet or total == 0
-    return tqdm(
-        desc=title,
-        total=total,
-        unit=unit,
-        unit_scale=unit == "B",
-        mininterval=interval,
-        disable=hidden,
-        delay=delay,
-    )
+    options: dict[str, Any] = {"mininterval": interval, "delay": delay, "disable": quiet or total == 0}
+    return tqdm(desc=title, total=total, unit=unit, unit_scale=unit == "B", **options)
 
 
 def count_noun(count: int, noun: str) -> str:

@@ -132,9 +132,8 @@ def _is_full_stop(before: str, following: str) -> bool:
     *_, earlier, typed = ["", "", *before.split()]
     typed = typed.lstrip("(\"'\u2018\u201c[")
     word = typed.lower().lstrip("0123456789/\u00bd\u00bc\u00be\u00b0")
-    after_number = (
-        word != typed.lower() or earlier[-1:].isnumeric() or earlier.lower().startswith(("deg", "\u00b0"))
-    )
+    follows_degrees = earlier.lower().startswith(("deg", "\u00b0"))
+    after_number = word != typed.lower() or earlier[-1:].isnumeric() or follows_degrees
     is_capital = following[:1].isupper()
     if word in _MAY_BE_LAST or (after_number and (word in _UNITS or word in ("ft", "ms"))):
         return is_capital or following in _SUBJECTS

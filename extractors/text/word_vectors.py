@@ -92,17 +92,14 @@ def look_up(keyed: Any, tokens: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 @contextlib.contextmanager
 def _open_unpacked(path: Path) -> Iterator[Any]:
     if path.suffix.lower() == ".zip":
-        with (
-            zipfile.ZipFile(path) as archive,
-            archive.open(_choose_zip_member(path, archive.namelist())) as file,
-        ):
+        with zipfile.ZipFile(path) as archive, archive.open(_choose_member(path, archive.namelist())) as file:
             yield file
     else:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as plain:
             yield plain
 
 
-def _choose_zip_member(path: Path, names: list[str]) -> str:
+def _choose_member(path: Path, names: list[str]) -> str:
     """Return the archive's only file, or the one with 300 channels in Stanford's glove.6B.zip."""
     names = [name for name in names if not name.endswith("/") and not name.startswith("__MACOSX/")]
     chosen = names if len(names) == 1 else [name for name in names if ".300d." in name]

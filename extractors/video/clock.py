@@ -91,9 +91,8 @@ class _Track:
         # Frames are stored out of order, so a lower stamp alone is not a restart.
         went_back = dts < self.last_dts if self.stores_dts and dts is not None else packet.is_keyframe
         jumped = self.may_jump and time > self.latest + _JUMP_AHEAD
-        overlaps = (
-            self.keeps_overlap and packet.is_keyframe and packet.pts is not None and time <= self.latest
-        )
+        is_timed_keyframe = packet.is_keyframe and packet.pts is not None
+        overlaps = self.keeps_overlap and is_timed_keyframe and time <= self.latest
         if not self.runs or jumped or overlaps or (went_back and time < self.latest - _STEP_BACK):
             self.runs.append(_Run(self.packets - 1, position, jumped_ahead=jumped))
             self.latest = time
@@ -155,9 +154,8 @@ class ClockReader:
             part_times.append(elapsed + lead + times)
             elapsed += lead + length + tail
             holds_ends = holds_ends or bool(lead or tail)
-        return Clock(
-            np.concatenate(part_times), without_float_error(elapsed), shifts, len(parts) - 1, holds_ends
-        )
+        duration = without_float_error(elapsed)
+        return Clock(np.concatenate(part_times), duration, shifts, len(parts) - 1, holds_ends)
 
     def _sound_runs(self) -> list[tuple[int, _Run]]:
         """Return every run of sound, with the index of its stream."""

@@ -127,16 +127,12 @@ class _Converter:
             untagged, tags = False, (ColorPrimaries.BT709, ColorTrc.BT709)
         if colour.needs_mapping(frame) or self._mirrored:
             pixels = colour.to_rgb(self._to_rgb, frame, self._width, self._height)
-            frame = av.VideoFrame.from_ndarray(
-                np.ascontiguousarray(pixels[:, ::-1]) if self._mirrored else pixels
-            )
+            pixels = np.ascontiguousarray(pixels[:, ::-1]) if self._mirrored else pixels
+            frame = av.VideoFrame.from_ndarray(pixels)
+        matrix = "ITU601" if untagged else "ITU709"
+        size = self._width, self._height
         frame = self._to_yuv.reformat(
-            frame,
-            self._width,
-            self._height,
-            "yuv420p",
-            dst_colorspace="ITU601" if untagged else "ITU709",
-            dst_color_range=ColorRange.MPEG,
+            frame, *size, "yuv420p", dst_colorspace=matrix, dst_color_range=ColorRange.MPEG
         )
         frame.colorspace = colour.UNSPECIFIED_MATRIX if untagged else colour.BT709_MATRIX
         frame.color_primaries, frame.color_trc = tags
@@ -155,9 +151,8 @@ class _Clip:
         sound: Iterator[np.ndarray] | None,
     ) -> None:
         rate = Fraction(max(1 / timeline.frame_seconds, 1)).limit_denominator(1001)
-        self._video = output.add_stream(
-            "libx264", rate, options={"crf": "20", "preset": "veryfast", "bf": "0"}
-        )
+        options = {"crf": "20", "preset": "veryfast", "bf": "0"}
+        self._video = output.add_stream("libx264", rate, options=options)
         codec = self._video.codec_context
         codec.width, codec.height = first.width, first.height
         codec.pix_fmt, codec.time_base = "yuv420p", _TICK

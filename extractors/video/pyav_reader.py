@@ -91,9 +91,8 @@ def timeline_of(path: Path, video: Survey) -> Timeline:
     check_picture(path, first.width, first.height)
     check_length(path, clock.duration)
     rotation, mirrored = orientation(first)
-    corrects_pictures = any(
-        (mirrored, video.stretched, video.other_track, first.interlaced_frame, needs_mapping(first))
-    )
+    corrections = mirrored, video.stretched, video.other_track, first.interlaced_frame, needs_mapping(first)
+    corrects_pictures = any(corrections)
     timeline = Timeline(
         clock.times,
         clock.duration,
