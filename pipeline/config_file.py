@@ -19,7 +19,7 @@ from pipeline.task_sections import sections_read_by, settings_by_task
 # Luigi reads all of these, and a later one overrides an earlier one.
 _USUAL_PATHS = ("/etc/luigi/client.cfg", "/etc/luigi/luigi.cfg", "client.cfg", "luigi.cfg")
 _LUIGI_SECTIONS = ("core", "resources", "retcode", "scheduler", "worker")
-_LISTS = ("grid", "variants", "slurm_options")  # these may hold semicolons, and go over several lines
+_LIST_SETTINGS = ("grid", "variants", "slurm_options")  # these may hold semicolons, and go over several lines
 _QUOTED = re.compile(
     r"""(?:"([^"]*)"|'([^']*)'|[\u201c\u201e]([^\u201c\u201d]*)[\u201c\u201d])\s*(?:[#;].*)?"""
 )
@@ -41,7 +41,7 @@ class ConfigFile:
 
 
 def config_paths() -> list[Path]:
-    """The files that Luigi reads here. There are none if it has been told to read TOML instead."""
+    """Return the files that Luigi reads from this folder. There are none if it is set to read TOML."""
     if os.environ.get("LUIGI_CONFIG_PARSER") == "toml":
         return []
     paths = [Path(path) for path in _USUAL_PATHS if Path(path).is_file()]
@@ -51,7 +51,10 @@ def config_paths() -> list[Path]:
 
 
 def luigi_can_read(path: Path) -> bool:
-    """Whether Luigi starts with this file. It takes only the system's encoding, and no byte order mark."""
+    """Return whether Luigi can start with this file.
+
+    It accepts only the system's encoding, and no byte order mark.
+    """
     try:
         _new_parser().read(path)
     except (configparser.Error, UnicodeError):
@@ -60,8 +63,8 @@ def luigi_can_read(path: Path) -> bool:
 
 
 def read_files() -> list[ConfigFile]:
-    """Every file of `config_paths`, in the order in which Luigi reads them."""
-    return [_read(path) for path in config_paths()]
+    """Read every file of `config_paths`, in the order in which Luigi reads them."""
+    return [_read_file(path) for path in config_paths()]
 
 
 def checked_values(
@@ -69,39 +72,40 @@ def checked_values(
     keys_by_task: Mapping[str, Collection[str]],
     other_tasks: Collection[str] = (),
 ) -> Values:
-    """The values in our sections and in Luigi's main ones, without comments, quotes or references.
+    """Check and return the values in our sections and in Luigi's main ones.
 
-    Sections of the user's own tasks are left out. `other_tasks` names those that are known to exist.
+    Comments and quotes are removed, and references are replaced. Sections of the user's own tasks are left
+    out. `other_tasks` names those that are known to exist.
     """
     allowed = {**keys_by_task, SECTION: set[str]().union(*keys_by_task.values())}
     values: Values = {}
-    earlier: Values = {}
+    earlier: Values = {}  # the raw values of all files so far, to which a value may refer
     for file in files:
-        for section, typed in file.sections.items():
-            keys = [key for key in typed if key not in file.defaults]
+        for section, raw_values in file.sections.items():
+            keys = [key for key in raw_values if key not in file.defaults]
             if section not in allowed and section not in _LUIGI_SECTIONS:
                 if section not in other_tasks:
                     _check_other_section(file.path, section, keys, allowed)
                 continue
             place = f"{file.path}: [{section}]"
             _check_keys(place, keys, allowed.get(section), allowed[SECTION])
-            earlier[section] = earlier.get(section, {}) | typed
-            for key in typed:
-                if key in keys or section in _LUIGI_SECTIONS or _name(key) in allowed[section]:
-                    values.setdefault(section, {})[key] = _value(place, key, earlier[section])
+            earlier[section] = earlier.get(section, {}) | raw_values
+            for key in raw_values:
+                if key in keys or section in _LUIGI_SECTIONS or _setting_name(key) in allowed[section]:
+                    values.setdefault(section, {})[key] = _resolved_value(place, key, earlier[section])
             if section in allowed:
                 _check_values(place, section, values.get(section, {}))
     return values
 
 
 def settings_of(task: str) -> dict[str, str]:
-    """The settings that a run of this task would take from the files."""
-    return _settings_of(task, _values_here())
+    """Return the settings that a run of this task would take from the files."""
+    return _settings_of(task, _current_values())
 
 
 def choose_store(given: str = "") -> str:
-    """The store that is `given` by a flag, or else the one that runs from this folder use."""
-    values = _values_here()
+    """Return the store that is `given` by a flag, or else the one that runs from this folder use."""
+    values = _current_values()
     if given:
         return given
     tasks = [f"Evaluate{method}" for method in METHODS]
@@ -112,17 +116,18 @@ def choose_store(given: str = "") -> str:
     return stores[0]
 
 
-def _values_here() -> Values:
+def _current_values() -> Values:
     keys = {task: {field.name for field in fields} for task, fields in settings_by_task().items()}
     return checked_values(read_files(), keys)
 
 
 def _settings_of(task: str, values: Values) -> dict[str, str]:
     sections = reversed([*sections_read_by(task), SECTION])
-    return {_name(key): value for name in sections for key, value in values.get(name, {}).items() if value}
+    pairs = (pair for section in sections for pair in values.get(section, {}).items())
+    return {_setting_name(key): value for key, value in pairs if value}
 
 
-def _name(key: str) -> str:
+def _setting_name(key: str) -> str:
     return key.replace("-", "_")
 
 
@@ -132,7 +137,7 @@ def _new_parser() -> configparser.ConfigParser:
     return parser
 
 
-def _read(path: Path) -> ConfigFile:
+def _read_file(path: Path) -> ConfigFile:
     if not path.is_file():
         raise InputError(f"LUIGI_CONFIG_PATH names {path}, which is not a file")
     if path.suffix == ".toml":
@@ -158,8 +163,8 @@ def _read(path: Path) -> ConfigFile:
 
 
 def _check_keys(place: str, keys: list[str], allowed: Collection[str] | None, ours: Collection[str]) -> None:
-    """Refuse a key that would have no effect. In Luigi's sections, we do not know which are `allowed`."""
-    names = [_name(key) for key in keys]
+    """Refuse a key that would have no effect. `allowed` is None for Luigi's own sections."""
+    names = [_setting_name(key) for key in keys]
     for key, name in zip(keys, names):
         if names.count(name) > 1:
             raise InputError(f"{place} sets {name} twice")
@@ -177,13 +182,14 @@ def _check_other_section(
 ) -> None:
     """Refuse a section that looks like one of ours. Any other may belong to a task of the user's."""
     public = {name.lower(): name for name in (*allowed, *_LUIGI_SECTIONS) if not name.startswith("_")}
-    typed = section.strip().lower()
-    similar = difflib.get_close_matches(typed, public, 1, 0.8)
-    similar += [name for name in public if len(typed) > 2 and typed in name]
-    has_our_keys = any(difflib.get_close_matches(_name(key), allowed[SECTION], 1, 0.8) for key in keys)
-    if typed in public or (similar and has_our_keys):
+    lowered = section.strip().lower()
+    similar = difflib.get_close_matches(lowered, public, 1, 0.8)
+    similar += [name for name in public if len(lowered) > 2 and lowered in name]
+    names = [_setting_name(key) for key in keys]
+    has_our_keys = any(difflib.get_close_matches(name, allowed[SECTION], 1, 0.8) for name in names)
+    if lowered in public or (similar and has_our_keys):
         raise InputError(f"{path}: there is no section [{section}]. Did you mean [{public[similar[0]]}]?")
-    if keys and all(_name(key) in allowed[SECTION] for key in keys):
+    if names and all(name in allowed[SECTION] for name in names):
         log(f"{path}: [{section}] is not used, as no task has that name. [{SECTION}] is for every task.")
 
 
@@ -192,7 +198,7 @@ def _check_values(place: str, section: str, values: Mapping[str, str]) -> None:
     by_task = settings_by_task()
     declared = by_task["Compare"] if section == SECTION else by_task.get(section, [])
     for key, value in values.items():
-        fields, errors = [field for field in declared if field.name == _name(key)], []
+        fields, errors = [field for field in declared if field.name == _setting_name(key)], []
         for field in fields:
             try:
                 parse(field, value)
@@ -202,38 +208,41 @@ def _check_values(place: str, section: str, values: Mapping[str, str]) -> None:
             raise InputError(f"{place} {key}: {errors[0]}")
 
 
-def _value(place: str, key: str, section: Mapping[str, str], referring: tuple[str, ...] = ()) -> str:
-    """A key's value, with `${VARIABLE}`, `%(key)s` and `%%` replaced as Luigi does. Any other % stays."""
+def _resolved_value(place: str, key: str, section: Mapping[str, str], referring: tuple[str, ...] = ()) -> str:
+    """Return a key's value, with `${VARIABLE}`, `%(key)s` and `%%` replaced as Luigi does.
 
-    def replace(found: re.Match[str]) -> str:
-        if other := found["key"]:
+    Any other % stays. `referring` holds the keys whose references led here, so that a circle is refused.
+    """
+
+    def replace(reference: re.Match[str]) -> str:
+        if other := reference["key"]:
             if other not in section or other in (key, *referring):
-                raise InputError(f"{place} {key} refers to {found[0]}, which has no value")
-            return _value(place, other, section, (key, *referring))
-        if name := found["windows"]:
+                raise InputError(f"{place} {key} refers to {reference[0]}, which has no value")
+            return _resolved_value(place, other, section, (key, *referring))
+        if name := reference["windows"]:
             raise InputError(f"{place} {key}: write ${{{name}}} for a variable, or %% for each % sign")
-        if name := found["braced"] or found["bare"]:
+        if name := reference["braced"] or reference["bare"]:
             if name not in os.environ:
                 raise InputError(f"{place} {key} needs the environment variable {name}, which is not set")
             return os.environ[name]
         return "%"
 
-    is_list = _name(key) in _LISTS
-    lines = [_plain(f"{place} {key}", line, is_list) for line in section[key].splitlines()]
+    is_list = _setting_name(key) in _LIST_SETTINGS
+    lines = [_without_comment(f"{place} {key}", line, is_list) for line in section[key].splitlines()]
     lines = [line for line in lines if line]
     if len(lines) > 1 and not is_list:
         raise InputError(f"{place} the line {lines[1]!r} is indented, which makes it part of {key}")
     return _REFERENCE.sub(replace, "\n".join(lines))
 
 
-def _plain(place: str, line: str, is_list: bool) -> str:
-    """One line of a value, without its comment or the quotes around it."""
+def _without_comment(place: str, line: str, is_list: bool) -> str:
+    """Return one line of a value, without its comment or the quotes around it."""
     if quoted := _QUOTED.fullmatch(line):
         return quoted[quoted.lastindex or 0]
     if line.startswith(('"', "'")) and line.count(line[0]) == 1:
         raise InputError(f"{place}: the quote in {line} is not closed")
-    signs = "#" if is_list else "#;"
-    if not (comment := re.search(rf"(^|\s+)([{signs}])\2*(\S?)", line)):
+    comment_signs = "#" if is_list else "#;"
+    if not (comment := re.search(rf"(^|\s+)([{comment_signs}])\2*(\S?)", line)):
         return line
     if comment[1] == " " and comment[3]:  # as in "take #6"
         raise InputError(

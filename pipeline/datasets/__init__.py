@@ -1,1 +1,1 @@
-"""Data sets: their annotations, their protocol, and the files that their videos come from."""
+"""Libraries of videos and data sets: their annotations, splits and files. File formats are in readers/."""

@@ -11,23 +11,27 @@ _2D_TAN_PAGE = "the links under Quick Start at https://github.com/microsoft/Vide
 
 @dataclass(frozen=True)
 class File:
+    """A published annotation file."""
+
     name: str  # in the data set's folder
     remote: str  # under GITHUB
-    sha256: str  # its first half
+    sha256: str  # the first half of the digest
 
 
 @dataclass(frozen=True)
 class Split:
-    title: str  # as the literature calls it
+    title: str  # the split's name in the papers
     file: File
-    lengths: File | None = None  # Charades-STA keeps durations apart
+    lengths: File | None = None  # a separate table of durations, as Charades-STA has
 
 
 @dataclass(frozen=True)
 class Benchmark:
+    """A published data set. Its presets are the papers' settings, for all methods and for single ones."""
+
     splits: Mapping[str, Split]
-    features: str  # what to get, and where from
-    videos: str
+    features: str  # which file to get, and from where
+    videos: str  # the same for the videos
     order: str = "file"  # a key of ORDERS
     preset: Mapping[str, object] = field(default_factory=dict)
     method_presets: Mapping[str, Mapping[str, object]] = field(default_factory=dict)

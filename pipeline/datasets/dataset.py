@@ -1,4 +1,4 @@
-"""A data set, and the rules that make paragraphs and splits of its sentences."""
+"""A data set, and the rules that divide its sentences into paragraphs and splits."""
 
 import math
 from collections import Counter, defaultdict
@@ -19,14 +19,14 @@ from pipeline.datasets.sentences import Sentence
 from pipeline.store.artifacts import key_of
 
 VAL_SHARE = 0.1
-SMALL_SPLIT = 10  # videos; a drawn test split below this size is kept near its share
-DRAWN = "test (held out)"  # the title of a test split that we drew
+SMALL_SPLIT = 10  # a drawn test split with fewer videos than this is kept near its share
+DRAWN = "test (held out)"  # the title of a test split that the annotations do not state
 
 Stamp = tuple[Path, str]
 
 
 def stamp(path: Path) -> Stamp:
-    """What a parsed file is cached by: every task of a run opens the data set again."""
+    """Return a file's path and digest. They key the cache, since every task opens the data set again."""
     return path, sha256(path)
 
 
@@ -35,28 +35,31 @@ class Dataset(Library):
     """A library with annotations. `sentences` is empty if the folder turned out to have none."""
 
     sentences: Mapping[str, Sequence[Sentence]] = field(default_factory=dict)  # by split
-    titles: Mapping[str, str] = field(default_factory=dict)  # of splits that go by another name
+    titles: Mapping[str, str] = field(default_factory=dict)  # by split, where it has another name
     benchmark: Benchmark | None = None
-    problems: tuple[InputError, ...] = ()  # of rows that could not be read
+    problems: tuple[InputError, ...] = ()  # one for each row that could not be read
     notes: tuple[str, ...] = ()  # about rows that were left out for a harmless reason
     hint: str = ""  # why the folder's tables were not taken for annotations
-    unit_given: bool = False  # the user has said what the times count
+    unit_given: bool = False  # the user has given the unit of the times, with --annotation-fps
 
     @property
     def order(self) -> str:
+        """The rule that orders a video's sentences, as a key of ORDERS."""
         return self.benchmark.order if self.benchmark else "file"
 
     @cached_property
     def videos(self) -> list[str]:
+        """The sorted names of the annotated videos."""
         return sorted({sentence.video for sentence in self.everything()})
 
     @cached_property
     def places(self) -> dict[str, str]:
-        """Where each video is first named."""
+        """The file and line where each video is first named."""
         return {sentence.video: sentence.place for sentence in reversed(list(self.everything()))}
 
     @cached_property
     def stated_durations(self) -> dict[str, float]:
+        """The durations in seconds that the annotations state, by video."""
         durations: dict[str, float] = {}
         for video, _, _, duration, _, _, place in self.everything():
             if duration and abs(durations.setdefault(video, duration) - duration) > 0.05:
@@ -68,11 +71,11 @@ class Dataset(Library):
 
     @cached_property
     def digest(self) -> str:
-        return key_of(
-            {split: [s[:-1] for s in own] for split, own in self.sentences.items()}
-        )  # less their places
+        """A hash of the sentences and their splits. It leaves out each sentence's last field, its place."""
+        return key_of({split: [row[:-1] for row in rows] for split, rows in self.sentences.items()})
 
     def everything(self) -> Iterator[Sentence]:
+        """Iterate over the sentences of all splits."""
         return (sentence for split in self.sentences.values() for sentence in split)
 
     def require_annotations(self) -> None:
@@ -88,6 +91,7 @@ class Dataset(Library):
             raise InputError(f"{self.folder}: has no train split")
 
     def require_times(self, split: str) -> None:
+        """Raise an error unless the split has a sentence with a start and an end."""
         self.require_annotations()
         if split not in self.sentences:
             advice = f"Mark some videos {split}, or state no splits to have them drawn"
@@ -101,29 +105,29 @@ class Dataset(Library):
         sentences = self.sentences.get(split, ())
         if self.benchmark:  # its protocol fixes the order of training
             return group(sentences, "sorted" if sort and split != "train" else self.order, max_sentences)
-        return group(
-            in_standard_order(sentences) if sort or split == "train" else sentences, "file", max_sentences
-        )
+        if sort or split == "train":
+            sentences = in_standard_order(sentences)
+        return group(sentences, "file", max_sentences)
 
     def out_of_order(self, split: str) -> list[Sentence]:
         """Return, for each video that has one, the first row that starts before the timed row above it."""
-        found: dict[str, Sentence] = {}
-        for rows in () if self.benchmark else _by_paragraph(self.sentences.get(split, ())):
+        if self.benchmark:
+            return []
+        first_rows: dict[str, Sentence] = {}
+        for rows in _by_paragraph(self.sentences.get(split, ())):
             for before, after in pairwise(row for row in rows if row.span):
                 if _start(after) < _start(before):
-                    found.setdefault(after.video, after)
-        return list(found.values())
+                    first_rows.setdefault(after.video, after)
+        return list(first_rows.values())
 
     @cached_property
     def standard_names(self) -> dict[str, str]:
         """Each video's name as training sees it, which is the same with or without its extension."""
         if self.benchmark:
             return {video: video for video in self.videos}
-        counts = Counter(map(strip_extensions, self.videos))
-        return {
-            video: strip_extensions(video) if counts[strip_extensions(video)] == 1 else video
-            for video in self.videos
-        }
+        stems = {video: strip_extensions(video) for video in self.videos}
+        counts = Counter(stems.values())
+        return {video: stem if counts[stem] == 1 else video for video, stem in stems.items()}
 
     def shared_videos(
         self, first: str, second: str, identity: Mapping[str, Hashable] | None = None
@@ -145,28 +149,31 @@ class Dataset(Library):
         """Raise an error if a training video is also in another split."""
         for split in self.sentences:
             if split != "train" and (both := self.shared_videos("train", split)):
-                raise InputError(
-                    f"{self.folder}: in both train and {split}: {abbreviate(both)}. Keep each video in one"
-                )
+                problem = f"in both train and {split}: {abbreviate(both)}"
+                raise InputError(f"{self.folder}: {problem}. Keep each video in one")
 
 
 def describe_order(order: str, max_sentences: int) -> str:
+    """Say in words how the paragraphs were made."""
     return ORDERS[order] + (f", at most {max_sentences} sentences a paragraph" if max_sentences else "")
 
 
 def group(sentences: Iterable[Sentence], order: str, max_sentences: int) -> list[Paragraph]:
-    """Paragraphs, video after video."""
+    """Divide sentences into paragraphs, video after video.
+
+    `order` is a key of ORDERS. A `max_sentences` of 0 sets no limit.
+    """
     by_video = defaultdict(list)
     for sentence in sentences:
         by_video[sentence.video].append(sentence)
     paragraphs = []
-    for video, own in by_video.items():
+    for video, rows in by_video.items():
         if order == "sorted":
-            own.sort(key=_start)
+            rows.sort(key=_start)
         first = 0
-        for i in range(1, len(own) + 1):
-            if i == len(own) or i - first == max_sentences or _breaks(own[i - 1], own[i], order):
-                texts, spans = zip(*((sentence.text, sentence.span) for sentence in own[first:i]))
+        for i in range(1, len(rows) + 1):
+            if i == len(rows) or i - first == max_sentences or _starts_paragraph(rows[i - 1], rows[i], order):
+                texts, spans = zip(*((sentence.text, sentence.span) for sentence in rows[first:i]))
                 paragraphs.append(Paragraph(video, texts, spans, first))
                 first = i
     return paragraphs
@@ -176,9 +183,8 @@ def in_standard_order(sentences: Iterable[Sentence]) -> list[Sentence]:
     """Sort videos by name, and each paragraph's timed rows by start. A row without times keeps its place."""
     paragraphs = []
     for rows in _by_paragraph(sentences):
-        timed = iter(
-            sorted((row for row in rows if row.span), key=lambda row: (_start(row), row.text, row.span))
-        )
+        timed_rows = [row for row in rows if row.span]
+        timed = iter(sorted(timed_rows, key=lambda row: (_start(row), row.text, row.span)))
         paragraphs.append([next(timed) if row.span else row for row in rows])
     paragraphs.sort(
         key=lambda rows: (strip_extensions(rows[0].video), [(_start(row), row.text) for row in rows])
@@ -196,17 +202,17 @@ def _by_paragraph(sentences: Iterable[Sentence]) -> Iterable[list[Sentence]]:
 def hold_out(
     sentences: Sequence[Sentence], share: float, split: str
 ) -> tuple[list[Sentence], list[Sentence]]:
-    """Return the rest, and about `share` of the labelled videos. With two such videos, neither is empty.
+    """Return the sentences that remain, and those of about `share` of the videos that have times.
 
-    A video's name decides, so that adding videos moves no other. Chance alone could leave a small test split
-    far from its share, so the size of that is kept within a quarter of it.
+    With two or more such videos, neither list is empty. A hash of each video's name decides, so that adding
+    videos moves no other. Chance alone could leave a small test split far from its share, so the size of
+    such a split is kept within a quarter of that share.
     """
-    lots = {
-        video: hash_fraction(strip_extensions(video), split)
-        for video in {sentence.video for sentence in sentences if sentence.span}
-    }
-    ranked = sorted(lots, key=lambda video: (lots[video], video))
-    count, wanted = max(sum(value < share for value in lots.values()), 1), share * len(ranked)
+    videos = {sentence.video for sentence in sentences if sentence.span}
+    fractions = {video: hash_fraction(strip_extensions(video), split) for video in videos}
+    ranked = sorted(videos, key=lambda video: (fractions[video], video))
+    count = max(sum(fraction < share for fraction in fractions.values()), 1)
+    wanted = share * len(ranked)
     if split == "test" and wanted < SMALL_SPLIT:
         count = min(max(count, round(0.75 * wanted)), math.ceil(1.25 * wanted - 1e-9))
     held = set(ranked[: min(count, len(ranked) - 1)])
@@ -214,18 +220,18 @@ def hold_out(
 
 
 def with_validation(dataset: Dataset) -> Dataset:
+    """Return the data set with a val split, which is held out from train if there is none."""
     if "val" in dataset.sentences or "train" not in dataset.sentences:
         return dataset
     train, val = hold_out(dataset.sentences["train"], VAL_SHARE, "val")
     sentences = {**dataset.sentences, "train": train, "val": val}
-    return replace(
-        dataset, sentences=sentences, titles={**dataset.titles, "val": "val (held out from train)"}
-    )
+    titles = {**dataset.titles, "val": "val (held out from train)"}
+    return replace(dataset, sentences=sentences, titles=titles)
 
 
 def _start(sentence: Sentence) -> float:
     return sentence.span[0] if sentence.span else 0.0
 
 
-def _breaks(before: Sentence, after: Sentence, order: str) -> bool:
+def _starts_paragraph(before: Sentence, after: Sentence, order: str) -> bool:
     return before.paragraph != after.paragraph or (order == "runs" and _start(after) < _start(before))

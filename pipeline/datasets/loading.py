@@ -12,7 +12,7 @@ from pipeline.datasets.benchmarks import BENCHMARKS, File
 from pipeline.datasets.dataset import Dataset, Stamp, stamp, with_validation
 from pipeline.datasets.folders import open_folder
 from pipeline.datasets.library import Library
-from pipeline.datasets.readers.annotations import read_annotations
+from pipeline.datasets.readers import read_annotations
 
 
 def open_library(config: DataConfig) -> Library:

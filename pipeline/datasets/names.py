@@ -17,52 +17,62 @@ VIDEO_SUFFIXES = (
     *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"),
 )
 
-_NO_TEXT = re.compile(r"[\x00\ud800-\udfff]")
+_NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 
 
-def _without(name: str, suffixes: tuple[str, ...]) -> str:
+def _without_suffix(name: str, suffixes: tuple[str, ...]) -> str:
     return name.rpartition(".")[0] if name.lower().endswith(suffixes) else name
 
 
 def video_root(folder: Path) -> Path:
-    return next((own for name in ("videos", "Videos") if (own := folder / name).is_dir()), folder)
+    """Return the subfolder videos/ if there is one, or else the folder itself."""
+    return next(filter(Path.is_dir, [folder / "videos", folder / "Videos"]), folder)
 
 
 def walk(root: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
-    """By their paths from `root`. Hidden folders are left out, and so is a store."""
-    found = {}
+    """Return the files with these suffixes, by their paths from `root`.
+
+    Hidden folders are left out, and so is a store.
+    """
+    files = {}
     for parent, folders, names in os.walk(root, followlinks=True):
         folder = Path(parent)
         folders[:] = [n for n in folders if not n.startswith(".") and not (folder / n / "ledger").is_dir()]
         prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
         for name in names:
             if name.lower().endswith(suffixes) and not name.startswith("._") and (folder / name).exists():
-                found[prefix + name] = folder / name
-    return found
+                files[prefix + name] = folder / name
+    return files
 
 
 def check_name(where: object, name: str) -> None:
-    if _NO_TEXT.search(name):
+    """Refuse a video's name that cannot be stored as text."""
+    if _NOT_TEXT.search(name):
         raise InputError(f"{where}: the name {name!a} is not UTF-8 text")
 
 
 def strip_extensions(name: str) -> str:
-    return _without(_without(name, ARRAY_SUFFIXES), VIDEO_SUFFIXES)
+    """Return a name without the extension of a video, of an array, or of both, as in a.mp4.npy."""
+    return _without_suffix(_without_suffix(name, ARRAY_SUFFIXES), VIDEO_SUFFIXES)
 
 
 def name_in_address(address: str) -> str:
-    """The file's name in a URL or in a path of another machine. A relative path is kept whole."""
+    """Return the file's name in a URL or in a path of another machine. A relative path is kept whole."""
     address = address.replace("\\", "/")
     if re.match(r"\w{2,}:/", address):
         return unquote(address.partition("?")[0]).rpartition("/")[2]
     return address.rpartition("/")[2] if re.match(r"/|\.\./|\w:/", address) else address
 
 
-@lru_cache(maxsize=4)  # a name is mostly asked for several times in a row
+@lru_cache(maxsize=4)  # a name is usually looked up several times in a row
 def _spellings(name: str) -> tuple[str, str, str]:
-    """From strict to loose: as it is, without extensions, and without the public data sets' affixes."""
-    exact = _without(unicodedata.normalize("NFC", name), ARRAY_SUFFIXES)
-    plain = _without(exact, VIDEO_SUFFIXES)
+    """Return three spellings of a name, from strict to loose.
+
+    They are the name itself, the name without extensions, and the name without the prefix of ActivityNet
+    or the suffix of TACoS.
+    """
+    exact = _without_suffix(unicodedata.normalize("NFC", name), ARRAY_SUFFIXES)
+    plain = _without_suffix(exact, VIDEO_SUFFIXES)
     return exact, plain, plain.removeprefix("v_").removesuffix("-cam-002")
 
 
@@ -72,37 +82,40 @@ def match(
     where: Callable[[str], object],
     report: ErrorHandler = fail,
 ) -> dict[str, str]:
-    """The candidate for each name that has one. A name without a folder may lie in any."""
+    """Return the candidate that each name stands for. Names that fit no candidate are left out.
+
+    A name without a folder may be in any folder. Ambiguous names go to `report`, with `where(name)` as
+    their place.
+    """
     known = set(candidates)
 
     @cache
     def tables() -> list[defaultdict[str, list[str]]]:
-        made: list[defaultdict[str, list[str]]] = [defaultdict(list) for _ in range(6)]
+        """Index the candidates by the three spellings of their paths, then of their file names."""
+        by_spelling: list[defaultdict[str, list[str]]] = [defaultdict(list) for _ in range(6)]
         for candidate in known:
-            for table, spelling in zip(
-                made, _spellings(candidate) + _spellings(candidate.rpartition("/")[2])
-            ):
+            spellings = _spellings(candidate) + _spellings(candidate.rpartition("/")[2])
+            for table, spelling in zip(by_spelling, spellings):
                 table[spelling].append(candidate)
-        return made
+        return by_spelling
 
-    def fitting(name: str) -> list[str]:
+    def candidates_for(name: str) -> list[str]:
         keys = [
             *zip(tables(), _spellings(name) * 2),
             *zip(tables(), _spellings(name.removeprefix("videos/"))),
         ]
         return sorted(next((table[key] for table, key in keys if key in table), []))
 
-    owners: dict[str, str] = {}
+    name_of_candidate: dict[str, str] = {}
     matched = {}
     for name in names:
-        found = [name] if name in known else fitting(name)
-        if len(found) > 1:
-            report(
-                InputError(f"{where(name)}: {name!r} could be any of {abbreviate(found)}. Give its full name")
-            )
-        elif found and owners.setdefault(found[0], name) != name:
-            problem = f"{owners[found[0]]!r} and {name!r} both name {found[0]}. Use one spelling"
+        options = [name] if name in known else candidates_for(name)
+        if len(options) > 1:
+            problem = f"{name!r} could be any of {abbreviate(options)}. Give its full name"
             report(InputError(f"{where(name)}: {problem}"))
-        if found:
-            matched[name] = found[0]
+        elif options and name_of_candidate.setdefault(options[0], name) != name:
+            problem = f"{name_of_candidate[options[0]]!r} and {name!r} both name {options[0]}"
+            report(InputError(f"{where(name)}: {problem}. Use one spelling"))
+        if options:
+            matched[name] = options[0]
     return matched

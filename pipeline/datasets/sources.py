@@ -11,7 +11,7 @@ from pipeline.datasets.dataset import DRAWN, Dataset
 from pipeline.datasets.library import Library
 from pipeline.datasets.names import VIDEO_SUFFIXES, check_name, match, video_root, walk
 from pipeline.datasets.remembered import Contents, recall_videos, remember_videos
-from pipeline.datasets.sentences import subfolder_splits
+from pipeline.datasets.splits import subfolder_splits
 from pipeline.store.artifacts import key_of
 from pipeline.store.ledger import Ledger
 
@@ -78,9 +78,8 @@ def _list_files(folder: Path, kind: str) -> _Files:
     hdf5_files = sorted(path for path in candidates if path.suffix.lower() in HDF5_SUFFIXES)
     sets = [path.name for path in hdf5_files] + (["features/"] if arrays else [])
     if len(sets) > 1:
-        raise InputError(
-            f"{folder}: has several sets of features ({abbreviate(sets)}). Keep one of them in it"
-        )
+        problem = f"has several sets of features ({abbreviate(sets)})"
+        raise InputError(f"{folder}: {problem}. Keep one of them in it")
     return {entry: (hdf5_files[0], entry) for entry in list_entries(hdf5_files[0])} if hdf5_files else arrays
 
 

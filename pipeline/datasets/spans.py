@@ -1,18 +1,19 @@
-"""Whether annotated spans fit their videos."""
+"""Checks that annotated spans fit their videos."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from extractors.support.errors import InputError
 from grounding.paragraph import Span
 from pipeline.datasets.dataset import Dataset
+from pipeline.datasets.sentences import Sentence
 
-MOST_FAULTY = 0.05  # of a split's spans; published data sets have up to 0.1%
-EARLY = 0.03  # of a video; minutes that are read as seconds reach a sixtieth
-OVERRUN = 0.1  # seconds past the end that are only rounding
+MAX_FAULTY_SHARE = 0.05  # of a split's spans; published data sets have up to 0.1%
+EARLY_SHARE = 0.03  # of a video; minutes that are read as seconds reach a sixtieth
+OVERRUN = 0.1  # a span may end this many seconds after its video, from rounding
 
 
 def span_fault(span: Span, video: str, duration: float) -> str:
-    """Empty for a span that only needs clipping."""
+    """Say what is wrong with a span. The result is empty if the span is right, or only needs clipping."""
     if span[0] >= span[1]:
         return "does not start before it ends"
     if span[1] <= 0 or span[0] >= duration:
@@ -23,33 +24,34 @@ def span_fault(span: Span, video: str, duration: float) -> str:
 
 
 def check_unit(dataset: Dataset, durations: Mapping[str, float]) -> None:
-    ends = [
-        (s, s.span[1] / durations[s.video]) for s in dataset.everything() if s.span and s.video in durations
-    ]
-    if not dataset.unit_given and len({s.video for s, _ in ends}) > 2 and max(end for _, end in ends) < EARLY:
-        raise InputError(
-            f"{ends[0][0].place}: this span and every other ends in the first {EARLY:.0%} of its video, "
-            "as if the times were minutes or days. Write seconds or m:ss; "
-            "if these are seconds, give --annotation-fps 1"
-        )
+    """Refuse times that all lie so early in their videos that they cannot be seconds."""
+    spans = _spans_with_durations(dataset.everything(), durations)
+    videos = {sentence.video for sentence, _, _ in spans}
+    all_early = all(end / duration < EARLY_SHARE for _, (_, end), duration in spans)
+    if not dataset.unit_given and len(videos) > 2 and all_early:
+        problem = f"this span and every other ends in the first {EARLY_SHARE:.0%} of its video"
+        advice = "Write seconds or m:ss; if these are seconds, give --annotation-fps 1"
+        raise InputError(f"{spans[0][0].place}: {problem}, as if the times were minutes or days. {advice}")
 
 
 def check_spans(dataset: Dataset, durations: Mapping[str, float]) -> None:
-    """A few faulty spans are slips. Many mean that the times are not seconds."""
+    """Refuse a data set with many faulty spans. A few are slips, but many mean that the unit is wrong."""
     check_unit(dataset, durations)
     for split, sentences in dataset.sentences.items():
-        spans = [
-            (sentence, sentence.span)
-            for sentence in sentences
-            if sentence.span and sentence.video in durations
-        ]
+        spans = _spans_with_durations(sentences, durations)
         faults = [
-            f"{s.place}: {span[0]:g} to {span[1]:g} {fault}"
-            for s, span in spans
-            if (fault := span_fault(span, s.video, durations[s.video]))
+            f"{sentence.place}: {span[0]:g} to {span[1]:g} {fault}"
+            for sentence, span, duration in spans
+            if (fault := span_fault(span, sentence.video, duration))
         ]
-        if len(faults) > max(1, MOST_FAULTY * len(spans)):
+        if len(faults) > max(1, MAX_FAULTY_SHARE * len(spans)):
             raise InputError(
                 f"{faults[0]}. Of the {len(spans):,} {split} spans, {len(faults):,} are reversed or "
                 "outside their video. A start and an end must be seconds; for frames, give --annotation-fps"
             )
+
+
+def _spans_with_durations(
+    rows: Iterable[Sentence], durations: Mapping[str, float]
+) -> list[tuple[Sentence, Span, float]]:
+    return [(row, row.span, durations[row.video]) for row in rows if row.span and row.video in durations]

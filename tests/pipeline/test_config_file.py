@@ -92,16 +92,16 @@ def test_semicolons_and_further_lines_belong_to_a_grid():
 def test_a_mistake_is_named_with_its_file(command, text, message, capsys):
     write(text)
     assert main(command) == 1
-    said = capsys.readouterr().err
-    assert said.startswith("ERROR: luigi.cfg") and message in said
+    stderr = capsys.readouterr().err
+    assert stderr.startswith("ERROR: luigi.cfg") and message in stderr
     assert [path.name for path in Path().iterdir()] == ["luigi.cfg"]
 
 
 def test_sections_of_other_programs_are_left_alone(capsys):
     write("[EvaluateSVM]\nkernel = 'rbf #1\n[postgres]\nport = 1\n[mine]\nstore = s1\n")
     assert settings_of("EvaluateCRM") == {}
-    said = capsys.readouterr().err
-    assert "[mine] is not used" in said and "SVM" not in said
+    stderr = capsys.readouterr().err
+    assert "[mine] is not used" in stderr and "SVM" not in stderr
 
 
 def test_a_later_task_overrides_an_earlier_one():

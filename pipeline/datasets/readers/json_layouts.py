@@ -1,4 +1,4 @@
-"""JSON and JSON Lines: rows, and the layouts of the published grounding data sets."""
+"""Reads JSON and JSON Lines: rows, and the layouts of the published grounding data sets."""
 
 import json
 import math
@@ -11,51 +11,53 @@ from extractors.support.errors import InputError, as_input_error, reporting_erro
 from extractors.support.text_files import one_line
 from pipeline.csv_files import FRAMES_ADVICE, Columns, Row, parse_time, plain_title
 from pipeline.datasets.readers.reading import Reading, expecting_layout
-from pipeline.datasets.sentences import (
-    COLUMNS,
-    USED,
-    Sentence,
-    check_hidden_splits,
-    from_row,
-    stated_split,
-    video_name,
-)
+from pipeline.datasets.sentences import COLUMNS, USED_COLUMNS, Sentence, sentence_from_row, video_name
+from pipeline.datasets.splits import check_hidden_splits, stated_split
 
-Entry = tuple[str, str | int, Any]  # its place, its video if that is its key or else its number, its content
+# An entry's place, its key (a video's name in an object, a number in a list) and its content.
+Entry = tuple[str, str | int, Any]
 
 
 def parse_json(text: str, place: str) -> Any:
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Parse JSON, and refuse a key that is given twice, since its first value would be lost."""
+
+    def refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(members := dict(pairs)) < len(pairs):
-            twice = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            raise InputError(f"{place}: {twice!r} is given twice")
+            repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise InputError(f"{place}: {repeated!r} is given twice")
         return members
 
     with as_input_error(place, "is not valid JSON", ValueError, RecursionError):
-        return json.loads(text, object_pairs_hook=unique)
+        return json.loads(text, object_pairs_hook=refuse_repeated_keys)
 
 
-def entries_of_lines(path: Path, text: str, reading: Reading) -> Iterator[Entry]:
+def read_json_lines(path: Path, text: str, reading: Reading) -> Iterator[Sentence]:
+    """Read a file with one JSON entry on each line."""
+    return _read_entries(path, _entries_of_lines(path, text, reading), reading)
+
+
+def _entries_of_lines(path: Path, text: str, reading: Reading) -> Iterator[Entry]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             with reporting_errors(reading.report):
                 yield f"{path}, line {number}", number, parse_json(line, f"{path}, line {number}")
 
 
-def entries_of_document(path: Path, content: Any) -> Iterator[Entry]:
+def read_json(path: Path, content: Any, reading: Reading) -> Iterator[Sentence]:
+    """Read an object with an entry for each video, or a list of entries."""
     if isinstance(content, dict):
         content = content.get("database", content)  # as YouCook2 publishes it
     if not isinstance(content, dict | list):
         raise InputError(f"{path}: expected an object with an entry for each video, or a list of rows")
     entries: Iterable[tuple[Any, Any]] = content.items() if isinstance(content, dict) else enumerate(content)
-    yield from ((f"{path}, entry {key}", key, entry) for key, entry in entries)
+    return _read_entries(path, ((f"{path}, entry {key}", key, entry) for key, entry in entries), reading)
 
 
-def read_entries(path: Path, entries: Iterable[Entry], reading: Reading) -> Iterator[Sentence]:
+def _read_entries(path: Path, entries: Iterable[Entry], reading: Reading) -> Iterator[Sentence]:
     without_split = []
     for place, key, entry in entries:
         with reporting_errors(reading.report), expecting_layout(place):
-            sentences = _from_entry(place, key, entry, reading)
+            sentences = _sentences_of_entry(place, key, entry, reading)
             if sentences and not sentences[0].split:
                 without_split.append(entry)
             yield from sentences
@@ -71,7 +73,8 @@ def check_unknown_keys(path: Path, entries: list[dict[str, Any]], columns: Colum
     check_hidden_splits(str(path), records, columns.known_titles(keys))
 
 
-def _from_entry(place: str, key: str | int, entry: Any, reading: Reading) -> list[Sentence]:
+def _sentences_of_entry(place: str, key: str | int, entry: Any, reading: Reading) -> list[Sentence]:
+    """Read one entry: a single row, or a paragraph in one of the published layouts."""
     if not isinstance(entry, dict):
         raise TypeError("expected an object with sentences and timestamps")
     entry = {name.lower(): value for name, value in entry.items()}
@@ -85,37 +88,40 @@ def _from_entry(place: str, key: str | int, entry: Any, reading: Reading) -> lis
         entry["sentences"] = [step["sentence"] for step in steps]
         entry["timestamps"] = [step["segment"] for step in steps]
     elif isinstance(key, int) and "sentences" not in entry:
-        return [from_row(_as_row(place, entry, reading.columns), reading.fps)]
+        return [sentence_from_row(_as_row(place, entry, reading.columns), reading.fps)]
     for name in reading.columns.chosen:
-        entry[name] = entry[reading.chosen_key(name, entry)]
+        entry[name] = entry[reading.choose_key(name, entry)]
     video, paragraph = (key, 0) if isinstance(key, str) else (str(entry["video"]), key)
-    return list(_paragraph(video, entry, paragraph, reading.fps, place))
+    return list(_read_paragraph(video, entry, paragraph, reading.fps, place))
 
 
 def _as_row(place: str, entry: dict[str, Any], columns: Columns) -> Row:
-    """A sentence without times may leave out their keys, unless some other key might hold them."""
+    """Return a JSON object as a row of a table.
+
+    A sentence without times may leave out their keys, unless some other key might hold them.
+    """
     untimed = {**entry, "start": None, "end": None}
     titles = columns.find(entry, place)
     if not titles and (titles := columns.find(untimed, place)):
-        known = {position for name, (position, _) in titles.items() if name in USED}
+        known = {position for name, (position, _) in titles.items() if name in USED_COLUMNS}
         if len(known) == len(untimed) == len(entry) + 2:
             entry = untimed
         else:
             titles = None
     if not titles:
-        raise ValueError(
-            f"expected the keys {', '.join(columns.required)}. It {columns.describe_missing(list(entry))}"
-        )
+        missing = columns.describe_missing(list(entry))
+        raise ValueError(f"expected the keys {', '.join(columns.required)}. It {missing}")
     values = list(entry.values())
     if any(isinstance(values[titles[name][0]], list | dict) for name in columns.required):
         raise ValueError("a row holds one video, start, end and sentence, not lists of them")
-    return Row.of(place, ["" if value is None or value != value else str(value) for value in values], titles)
+    cells = ["" if value is None or value != value else str(value) for value in values]  # NaN is not itself
+    return Row.from_cells(place, cells, titles)
 
 
-def _paragraph(
+def _read_paragraph(
     video: str, entry: dict[str, Any], paragraph: int, fps: float, place: str
 ) -> Iterator[Sentence]:
-    """ActivityNet's layout, TACoS's (frames and `fps`), or Charades-CD's."""
+    """Read an entry in the layout of ActivityNet, of TACoS (frames and `fps`) or of Charades-CD."""
     sentences, times = entry["sentences"], entry["timestamps"]
     if not isinstance(sentences, list) or not all(isinstance(s, str) and one_line(s) for s in sentences):
         raise ValueError("sentences must be a list of texts, none of them empty")
@@ -132,17 +138,21 @@ def _paragraph(
     for sentence, pair in zip(sentences, times):
         if pair is not None and (not isinstance(pair, list) or len(pair) != 2):
             raise ValueError(f"timestamp {pair!r} is not [start, end]")
-        span = None if pair in (None, [None, None]) else (_time(pair[0], fps or 1), _time(pair[1], fps or 1))
+        span = (
+            None
+            if pair in (None, [None, None])
+            else (_seconds(pair[0], fps or 1), _seconds(pair[1], fps or 1))
+        )
         yield Sentence(video_name(video), one_line(sentence), span, duration, split, paragraph, place)
 
 
-def _time(value: Any, rate: float) -> float:
+def _seconds(value: Any, rate: float) -> float:
     if type(value) in (int, float) and math.isfinite(value):
         return value / rate
     return parse_time(str(value), rate)
 
 
 def _positive(value: Any, rate: float) -> float:
-    if _time(value, rate) <= 0:
+    if _seconds(value, rate) <= 0:
         raise ValueError(f"a duration or frame rate must be above 0, not {value!r}")
-    return _time(value, rate)
+    return _seconds(value, rate)

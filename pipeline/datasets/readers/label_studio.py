@@ -1,4 +1,4 @@
-"""Label Studio's JSON export: regions on a video's timeline, or on its sound track."""
+"""Reads Label Studio's JSON export: regions on a video's timeline, or on its sound track."""
 
 import re
 from collections.abc import Iterator
@@ -12,13 +12,14 @@ from pipeline.csv_files import FRAMES_ADVICE
 from pipeline.datasets.names import VIDEO_SUFFIXES, name_in_address
 from pipeline.datasets.readers.json_layouts import check_unknown_keys
 from pipeline.datasets.readers.reading import Reading, as_number, as_object, as_text, expecting_layout
-from pipeline.datasets.sentences import Sentence, stated_split
+from pipeline.datasets.sentences import Sentence
+from pipeline.datasets.splits import stated_split
 
-_UPLOAD = re.compile(r"/data/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?(.+)")  # it puts a random word before the name
-_LABELS = ("timelinelabels", "labels", "choices")
+_UPLOAD = re.compile(r"/data/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?(.+)")  # uploads get a random prefix
+_LABELS = ("timelinelabels", "labels")
 
 
-def is_label_studio(content: object) -> bool:
+def is_label_studio(path: Path, content: object) -> bool:
     return isinstance(content, list) and any(
         isinstance(task, dict) and isinstance(task.get("data"), dict) and "annotations" in task
         for task in content
@@ -26,7 +27,7 @@ def is_label_studio(content: object) -> bool:
 
 
 def read_label_studio(path: Path, content: Any, reading: Reading) -> Iterator[Sentence]:
-    """Each annotation of a task is a paragraph. Predictions and skipped annotations are no labels."""
+    """Read each annotation of a task as a paragraph. Predictions and skipped annotations are left out."""
     without_split = []
     for number, task in enumerate(content):
         place = f"{path}, task {number + 1}"
@@ -35,19 +36,21 @@ def read_label_studio(path: Path, content: Any, reading: Reading) -> Iterator[Se
             video, split = _video(data, reading), stated_split(data, reading.columns)
             if not split:
                 without_split.append(data)
-            done = [one for one in map(as_object, task["annotations"]) if not one.get("was_cancelled")]
-            for paragraph, annotation in enumerate(done):
+            finished = [item for item in map(as_object, task["annotations"]) if not item.get("was_cancelled")]
+            for paragraph, annotation in enumerate(finished):
                 for text, span in _regions(place, annotation["result"], reading):
-                    yield from reading.segment(Sentence(video, text, span, None, split, paragraph, place))
+                    sentence = Sentence(video, text, span, None, split, paragraph, place)
+                    yield from reading.tidy_segment(sentence)
     check_unknown_keys(path, without_split, reading.columns)
 
 
 def _video(data: dict[str, Any], reading: Reading) -> str:
+    """Return the name of a task's video, from the one key of its data that holds a video."""
     names = {key: _file_name(value) for key, value in data.items() if isinstance(value, str)}
     videos = {name for name in names.values() if name.lower().endswith(VIDEO_SUFFIXES)}
     if len(videos) == 1 and "video" not in reading.columns.chosen:
         return videos.pop()
-    return names[reading.chosen_key("video", names)]
+    return names[reading.choose_key("video", names)]
 
 
 def _file_name(address: str) -> str:
@@ -58,7 +61,7 @@ def _file_name(address: str) -> str:
 
 
 def _regions(place: str, results: Any, reading: Reading) -> Iterator[tuple[str, Span]]:
-    """Each region's text and span. The results that describe one region share its id."""
+    """Yield each region's text and span. The results that describe one region share its id."""
     regions: dict[object, list[dict[str, Any]]] = {}
     for number, result in enumerate(map(as_object, results)):
         if result.get("type") != "relation":
@@ -73,8 +76,9 @@ def _regions(place: str, results: Any, reading: Reading) -> Iterator[tuple[str, 
 
 
 def _text(region: list[dict[str, Any]], reading: Reading) -> str:
-    """What was typed for a region, or else its labels."""
-    for kinds in [("text", *_LABELS)] if "sentence" in reading.columns.chosen else [("text",), _LABELS[:2]]:
+    """Return the text that was typed for a region, or else its labels."""
+    is_chosen = "sentence" in reading.columns.chosen
+    for kinds in [("text", *_LABELS, "choices")] if is_chosen else [("text",), _LABELS]:
         texts = {
             str(result.get("from_name", kind)): result["value"][kind]
             for result in region
@@ -82,7 +86,7 @@ def _text(region: list[dict[str, Any]], reading: Reading) -> str:
             if isinstance(result["value"].get(kind), list)
         }
         if texts:
-            return " ".join(map(as_text, texts[reading.chosen_key("sentence", texts)]))
+            return " ".join(map(as_text, texts[reading.choose_key("sentence", texts)]))
     return ""
 
 

@@ -14,20 +14,24 @@ from pipeline.datasets.sentences import COLUMNS, Sentence, video_name
 
 @dataclass
 class Reading:
-    fps: float = 0  # of --annotation-fps
+    """The user's settings for reading annotations, and the problems and notes that come up."""
+
+    fps: float = 0  # the value of --annotation-fps
     columns: Columns = COLUMNS  # with the titles of --columns
-    report: ErrorHandler = fail  # is told of each bad row, and reading goes on
+    report: ErrorHandler = fail  # is called for each bad row, and reading goes on
     _places: dict[str, list[str]] = field(default_factory=dict)  # by remark
 
     def note(self, remark: str, place: str) -> None:
-        """Count something that is worth knowing, but does not stop a run."""
+        """Record something that is worth knowing, but does not stop a run."""
         self._places.setdefault(remark, []).append(place)
 
     def notes(self) -> tuple[str, ...]:
-        return tuple(f"{remark} ({len(at):,}): {abbreviate(at, 3)}" for remark, at in self._places.items())
+        """Return a line for each remark, with how often and where it was made."""
+        remarks = self._places.items()
+        return tuple(f"{remark} ({len(places):,}): {abbreviate(places, 3)}" for remark, places in remarks)
 
-    def segment(self, sentence: Sentence) -> list[Sentence]:
-        """A tool's segment as a tidy sentence, or nothing if it has no text or no length."""
+    def tidy_segment(self, sentence: Sentence) -> list[Sentence]:
+        """Return a labelling tool's segment as one tidy sentence, or none if it has no text or length."""
         text, span = one_line(sentence.text), sentence.span
         if not sentence.video.strip():
             raise InputError(f"{sentence.place}: the video is empty")
@@ -41,21 +45,24 @@ class Reading:
             return [sentence._replace(video=video_name(sentence.video), text=text)]
         return []
 
-    def chosen_key(self, column: str, keys: Collection[str]) -> str:
-        """Which of a tool's tiers, attributes or keys is the `column`: that of --columns, or the only one."""
+    def choose_key(self, column: str, keys: Collection[str]) -> str:
+        """Return which of a tool's tiers, attributes or keys holds the `column`.
+
+        That is the one which --columns names, or else the only one. Raises ValueError if it is unclear.
+        """
         chosen = self.columns.chosen.get(column)
-        fitting = [key for key in keys if chosen in (None, plain_title(key))]
+        matching = [key for key in keys if chosen in (None, plain_title(key))]
         if not keys:
             raise ValueError(f"it holds no {column}")
-        if len(fitting) != 1:
+        if len(matching) != 1:
             choices = abbreviate(list(map(repr, keys)), 20)
             raise ValueError(f"the {column} could be in {choices}. Choose with --columns {column}=NAME")
-        return fitting[0]
+        return matching[0]
 
 
 @contextmanager
 def expecting_layout(place: object) -> Iterator[None]:
-    """Name the place where parsed JSON or XML lacks a key, or holds the wrong kind of value."""
+    """Raise an error that names the place if parsed JSON or XML lacks a key or has a wrong value."""
     try:
         yield
     except KeyError as error:

@@ -1,4 +1,7 @@
-"""WebVTT and SRT files beside the videos. Strict, since a cue that is skipped is a label lost unnoticed."""
+"""Reads WebVTT and SRT files beside the videos.
+
+Every cue that cannot be read is reported, since skipping it would lose a label without notice.
+"""
 
 import html
 import re
@@ -19,36 +22,37 @@ SUBTITLE_SUFFIXES = (".vtt", ".srt")
 _TIMING = re.compile(r"\s*(\d[\d:.,]*)\s*-+>\s*(\d[\d:.,]*)(\s+\S+:\S+)*\s*")
 _NEARLY_TIMING = re.compile(r"\s*\d+:\d\S*\s*([-\u2013\u2014]+>|[-\u2013\u2014>=]+\s*\d+:\d\S*\s*$)")
 _HOLDS_TIMING = re.compile(r"[.,]\d{3}\s*-+>|-+>\s*[\d:]{4,12}[.,]\d{3}")
-_NO_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
+_NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
 _MARKUP = re.compile(
     r"</?(?:[biucv]|font|ruby|rt|lang)(?:[. ][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE
 )
 _WORD_TIME = re.compile(r"<\d[\d:.]+>")
 _UNPADDED = re.compile(r"^\d+:(\d:\d+|\d+:\d)\.\d+ --> ", re.MULTILINE)
 _WHOLE_MILLISECONDS = re.compile(r"\.\d\d0( -->|$)", re.MULTILINE)
-_FLASH = 0.05  # seconds; rolling captions show the finished line again for 0.01
+_FLASH_SECONDS = 0.05  # seconds; rolling captions show the finished line again for 0.01
 
-_KINDS = r"en|eng|english|sdh|cc|forced|default|auto|auto-generated|captions?|subs?|subtitles?|transcript"
-_ENGLISH_TAG = re.compile(rf"[._ -]+[(\[]?({_KINDS})([-_](us|gb|uk|ca|au|orig))?[)\]]?$", re.IGNORECASE)
+_TAG_WORDS = r"en|eng|english|sdh|cc|forced|default|auto|auto-generated|captions?|subs?|subtitles?|transcript"
+_ENGLISH_TAG = re.compile(rf"[._ -]+[(\[]?({_TAG_WORDS})([-_](us|gb|uk|ca|au|orig))?[)\]]?$", re.IGNORECASE)
 _LANGUAGE_TAG = re.compile(r"\.[a-z]{2,3}([-_]\w{2,12}){0,2}$", re.IGNORECASE)
 _USUAL_TAGS = re.compile(r"\.([a-z]{2}|eng)([-_]\w{2,4})?(\.(sdh|cc|forced))*$")
-_OWN_FOLDER = re.compile(r"(^|(?<=/))(subs|subtitles|captions)/", re.IGNORECASE)
+_SUBTITLE_FOLDER = re.compile(r"(^|(?<=/))(subs|subtitles|captions)/", re.IGNORECASE)
 
 
 class _Cue(NamedTuple):
     place: str
     span: Span
     lines: list[str]  # without markup
-    timed_words: bool
+    timed_words: bool  # whether single words have times, as in automatic captions
 
 
 def video_of_subtitles(name: str, videos: Collection[str]) -> str:
-    """The video that a subtitle file is about: a for a.srt, a.en_US.sdh.srt, a_English.srt or subs/a.srt.
+    """Return the name of the video that a subtitle file is about.
 
-    `videos` are the names of the folder's videos, without extensions.
+    That is a for a.srt, a.en_US.sdh.srt, a_English.srt or subs/a.srt. `videos` are the names of the
+    folder's videos, without extensions.
     """
     stem = name.rpartition(".")[0]
-    for shorter in (stem, _OWN_FOLDER.sub("", stem)):
+    for shorter in (stem, _SUBTITLE_FOLDER.sub("", stem)):
         while strip_extensions(shorter) not in videos and (
             tag := _ENGLISH_TAG.search(shorter) or _LANGUAGE_TAG.search(shorter)
         ):
@@ -59,26 +63,26 @@ def video_of_subtitles(name: str, videos: Collection[str]) -> str:
 
 
 def read_subtitles(path: Path, video: str, reading: Reading) -> Iterator[Sentence]:
-    """Each cue is a sentence. Of rolling captions, each new line is one."""
+    """Read each cue as a sentence. In rolling captions, only a cue's new lines are its sentence."""
     cues = list(_cues(path, reading.report))
     if not cues:
         reading.note("Subtitle files without a cue were not used", str(path))
     for cue in _without_repeats(cues) if _is_rolling(cues) else cues:
-        yield from reading.segment(Sentence(video, " ".join(cue.lines), cue.span, None, place=cue.place))
+        yield from reading.tidy_segment(Sentence(video, " ".join(cue.lines), cue.span, None, place=cue.place))
 
 
 def _cues(path: Path, report: ErrorHandler) -> Iterator[_Cue]:
     text = read_text(path)
     # Microsoft Teams pads no number, so that its 0:0:2.40 is 2 seconds and 40 milliseconds.
     unpadded = bool(_UNPADDED.search(text) and _WHOLE_MILLISECONDS.search(text))
-    for number, lines in _rejoined(_blocks(text.split("\n"))):
+    for number, lines in _join_text_to_timings(_blocks(text.split("\n"))):
         start = next((n for n, line in enumerate(lines[:2]) if _is_timing(line)), None)
         place = f"{path}, line {number + (start or 0)}"
         try:
             if stray := [line for n, line in enumerate(lines) if n != start and _HOLDS_TIMING.search(line)]:
                 raise ValueError(f"{stray[0].strip()[:200]!r} is not like 00:00:01.000 --> 00:00:04.000")
             if start is None:
-                if _NO_CUE.match(lines[0]):
+                if _NOT_A_CUE.match(lines[0]):
                     continue
                 raise ValueError("text without a line like 00:00:01.000 --> 00:00:04.000 above it")
             if not (timing := _TIMING.fullmatch(lines[start])):
@@ -100,18 +104,18 @@ def _seconds(clock: str, unpadded: bool) -> float:
 
 
 def _repeated_lines(before: _Cue, cue: _Cue) -> int:
-    """How many of a cue's first lines were the last lines of the cue before it."""
-    only_holds = _is_flash(cue) or (cue.span[0] == before.span[1] and not cue.timed_words)
-    most = min(len(cue.lines) if only_holds else len(cue.lines) - 1, len(before.lines), 3)
+    """Return how many of a cue's first lines were the last lines of the cue before it."""
+    may_add_no_line = _is_flash(cue) or (cue.span[0] == before.span[1] and not cue.timed_words)
+    most = min(len(cue.lines) if may_add_no_line else len(cue.lines) - 1, len(before.lines), 3)
     return next((count for count in range(most, 0, -1) if before.lines[-count:] == cue.lines[:count]), 0)
 
 
 def _is_flash(cue: _Cue) -> bool:
-    return cue.span[1] - cue.span[0] < _FLASH
+    return cue.span[1] - cue.span[0] < _FLASH_SECONDS
 
 
 def _is_rolling(cues: list[_Cue]) -> bool:
-    """Whether lines scroll up from cue to cue, as in automatic captions."""
+    """Return whether lines scroll up from cue to cue, as in automatic captions."""
     repeats = [(cue, count) for before, cue in pairwise(cues) if (count := _repeated_lines(before, cue))]
     scrolled = [cue for cue, count in repeats if count < len(cue.lines)]
     if any(_is_flash(cue) for cue, _ in repeats) or any(cue.timed_words for cue in scrolled):
@@ -120,16 +124,20 @@ def _is_rolling(cues: list[_Cue]) -> bool:
 
 
 def _without_repeats(cues: list[_Cue]) -> list[_Cue]:
+    """Return rolling captions with each line only in the cue where it first appears."""
     cues = [cues[0], *(cue for cue in cues[1:] if len(cue.lines) > 1 or not _is_flash(cue))]
     new = [cue._replace(lines=cue.lines[_repeated_lines(before, cue) :]) for before, cue in pairwise(cues)]
     return [cue for cue in [cues[0], *new] if cue.lines]
 
 
-def _rejoined(blocks: Iterator[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
-    """The blocks, with text joined to a bare timing above it. Automatic captions start with a blank line."""
+def _join_text_to_timings(blocks: Iterator[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+    """Join each block of text to a timing without text above it.
+
+    In automatic captions, a blank line stands between the two.
+    """
     joined: list[tuple[int, list[str]]] = []
     for number, lines in blocks:
-        is_text = not any(map(_is_timing, lines)) and not _NO_CUE.match(lines[0])
+        is_text = not any(map(_is_timing, lines)) and not _NOT_A_CUE.match(lines[0])
         if joined and is_text and _is_timing(joined[-1][1][-1]):
             joined[-1][1].extend(lines)
         else:
@@ -142,7 +150,10 @@ def _is_timing(line: str) -> bool:
 
 
 def _blocks(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
-    """Runs of lines, and the number of the first. A cue starts a run even if the blank line was left out."""
+    """Yield each block of lines, with the number of its first line.
+
+    A cue starts a new block even if the blank line above it was left out.
+    """
     first, block = 0, list[str]()
     for number, line in enumerate([*lines, ""], 1):
         if _is_timing(line) and (len(block) > 1 or any(map(_is_timing, block))):
@@ -150,7 +161,8 @@ def _blocks(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
             yield first, block
             first, block = number - len(counter), counter
         if line.strip():
-            first, block = first if block else number, [*block, line]
+            first = first if block else number
+            block = [*block, line]
         elif block and not (line and _is_timing(block[-1])):  # spaces below a timing only pad its text
             yield first, block
             block = []

@@ -1,4 +1,4 @@
-"""The VGG Image Annotator (VIA 3): its project file, and both of its CSV exports."""
+"""Reads the project file and both CSV exports of the VGG Image Annotator (VIA 3)."""
 
 import re
 from collections.abc import Iterator
@@ -25,23 +25,23 @@ class _Segment(NamedTuple):
     values: dict[str, str]  # by the attribute's name
 
 
-def is_via_table(text: str) -> bool:
+def is_via_table(path: Path, text: str) -> bool:
     return bool(_HEADER.search(text))
 
 
-def is_via_project(content: object) -> bool:
+def is_via_project(path: Path, content: object) -> bool:
     return isinstance(content, dict) and {"project", "file", "view", "metadata"} <= content.keys()
 
 
 def read_via_table(path: Path, text: str, reading: Reading) -> Iterator[Sentence]:
-    described = _ATTRIBUTES.search(text)
-    attributes = parse_json(described[1], f"{path}, its attributes") if described else {}
+    attribute_line = _ATTRIBUTES.search(text)
+    attributes = parse_json(attribute_line[1], f"{path}, its attributes") if attribute_line else {}
     segments = []
     for row in parse_table(path, text, _COLUMNS, reading.report):
         with reporting_errors(reading.report), expecting_layout(row.place):
             files = row.cells["file_list"]
-            video = _only(parse_json(files, row.place)) if files.startswith("[") else files
-            values = _by_name(parse_json(row.cells["metadata"], row.place), attributes)
+            video = _single_file(parse_json(files, row.place)) if files.startswith("[") else files
+            values = _values_by_name(parse_json(row.cells["metadata"], row.place), attributes)
             segments.append(_Segment(row.place, as_text(video), _times(row), values))
     yield from _sentences(path, segments, reading)
 
@@ -53,13 +53,16 @@ def read_via_project(path: Path, content: Any, reading: Reading) -> Iterator[Sen
     for key, entry in entries.items():
         place = f"{path}, entry {key}"
         with reporting_errors(reading.report), expecting_layout(place):
-            file = content["file"][str(_only(content["view"][str(entry["vid"])]["fid_list"]))]
-            times, values = list(map(as_number, entry["z"])), _by_name(entry["av"], content["attribute"])
+            file = content["file"][str(_single_file(content["view"][str(entry["vid"])]["fid_list"]))]
+            times, values = (
+                list(map(as_number, entry["z"])),
+                _values_by_name(entry["av"], content["attribute"]),
+            )
             segments.append(_Segment(place, as_text(file["fname"]), times, values))
     yield from _sentences(path, segments, reading)
 
 
-def _only(files: Any) -> Any:
+def _single_file(files: Any) -> Any:
     if not isinstance(files, list) or len(files) != 1:
         raise ValueError(f"expected one video, not {files!r:.200}")
     return files[0]
@@ -72,8 +75,8 @@ def _times(row: Row) -> list[float]:
     return [as_number(cell.replace(",", ".")) for cell in cells if cell]
 
 
-def _by_name(values: object, attributes: object) -> dict[str, str]:
-    """An entry's values, with names in place of the ids of attributes and of their options."""
+def _values_by_name(values: object, attributes: object) -> dict[str, str]:
+    """Return an entry's values, with names in place of the ids of attributes and of their options."""
     named = {}
     for key, value in as_object(values).items():
         attribute = as_object(attributes).get(key, key)
@@ -88,17 +91,17 @@ def _by_name(values: object, attributes: object) -> dict[str, str]:
 
 
 def _sentences(path: Path, segments: list[_Segment], reading: Reading) -> Iterator[Sentence]:
+    """Yield a sentence for each segment with two times. One attribute of all segments holds the text."""
     names = dict.fromkeys(name for segment in segments if len(segment.times) == 2 for name in segment.values)
     with expecting_layout(path):
-        attribute = reading.chosen_key("sentence", names) if names else ""
+        attribute = reading.choose_key("sentence", names) if names else ""
     for place, video, times, values in segments:
         if len(times) != 2:
             reading.note("Labels without a start and an end were dropped", place)
             continue
         text, span = values.get(attribute, ""), (times[0], times[1])
         if text.isdecimal():
-            raise InputError(
-                f"{place}: {attribute} is the id of an option, not its text. Use VIA's project file"
-            )
+            problem = f"{attribute} is the id of an option, not its text"
+            raise InputError(f"{place}: {problem}. Use VIA's project file")
         with reporting_errors(reading.report):
-            yield from reading.segment(Sentence(name_in_address(video), text, span, None, place=place))
+            yield from reading.tidy_segment(Sentence(name_in_address(video), text, span, None, place=place))

@@ -1,4 +1,4 @@
-"""Excel workbooks, as the rows that their CSV would give if Excel wrote every time in full."""
+"""Reads Excel workbooks, as the rows that their CSV would give if Excel wrote every time in full."""
 
 import datetime
 import difflib
@@ -13,12 +13,16 @@ from typing import Any
 from extractors.support.errors import InputError, abbreviate, as_input_error
 from pipeline.csv_files import HEADER_WITHIN, Columns, Row, Titles, plain_title
 from pipeline.datasets.readers.reading import Reading
-from pipeline.datasets.sentences import USED
+from pipeline.datasets.readers.rows import read_rows
+from pipeline.datasets.sentences import USED_COLUMNS, Sentence
 
 
 @dataclass
 class _Sheet:
-    """Only the cells that hold something, so that far and merged cells cost nothing. Numbers start at 1."""
+    """The filled cells of a sheet. Rows and columns are numbered from 1.
+
+    Empty cells are not kept, so that distant cells and large merged ranges cost nothing.
+    """
 
     title: str
     rows: dict[int, dict[int, Any]] = field(default_factory=dict)  # cells by row and column
@@ -26,6 +30,7 @@ class _Sheet:
     merged: list[Any] = field(default_factory=list)  # ranges, from top to bottom
 
     def first_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield the number and the texts of each row that could be the header."""
         for number in sorted(self.rows)[:HEADER_WITHIN]:
             texts = [""] * max(self.rows[number])
             for column, cell in self.rows[number].items():
@@ -33,24 +38,25 @@ class _Sheet:
             yield number, texts
 
 
-def read_workbook(path: Path, reading: Reading) -> Iterator[Row]:
-    """The rows of the one sheet that has the columns."""
+def read_workbook(path: Path, content: None, reading: Reading) -> Iterator[Sentence]:
+    """Read the one sheet that has the columns of annotations."""
     sheets, columns = _load(path), reading.columns
-    found = [(sheet, *header) for sheet in sheets if (header := _find_header(path, sheet, columns))]
-    if not found:
+    with_header = [(sheet, *header) for sheet in sheets if (header := _find_header(path, sheet, columns))]
+    if not with_header:
         rows = ((f"Row {n} of {sheet.title}", texts) for sheet in sheets for n, texts in sheet.first_rows())
-        raise columns.absent(path, rows)
-    if len(found) > 1:
-        names = abbreviate([sheet.title for sheet, *_ in found])
+        raise columns.no_header_error(path, rows)
+    if len(with_header) > 1:
+        names = abbreviate([sheet.title for sheet, *_ in with_header])
         raise InputError(f"{path}: the sheets {names} all hold annotations. Keep one")
     for other in sheets:
-        if other.rows and other is not found[0][0]:
-            _name_unread_sheet(path, other, reading)
-    yield from _rows(path, *found[0], reading)
+        if other.rows and other is not with_header[0][0]:
+            _report_unread_sheet(path, other, reading)
+    yield from read_rows(_rows(path, *with_header[0], reading), reading)
 
 
 def _rows(path: Path, sheet: _Sheet, header_row: int, titles: Titles, reading: Reading) -> Iterator[Row]:
-    used = {position + 1: name for name, (position, _) in titles.items() if name in USED}
+    """Yield the rows below the header. Every cell of a merged range has the range's value."""
+    used = {position + 1: name for name, (position, _) in titles.items() if name in USED_COLUMNS}
     merged = {
         column: [area for area in sheet.merged if area.min_col <= column <= area.max_col] for column in used
     }
@@ -62,7 +68,7 @@ def _rows(path: Path, sheet: _Sheet, header_row: int, titles: Titles, reading: R
             for column, name in used.items():
                 source = _top_left(merged[column], number, column)
                 cell = sheet.rows.get(source[0], {}).get(source[1])
-                texts[column] = "" if cell is None else _text(name, cell, source in sheet.formulas)
+                texts[column] = "" if cell is None else _cell_text(name, cell, source in sheet.formulas)
         except ValueError as error:
             reading.report(InputError(f"{place}: {error}"))
             continue
@@ -72,20 +78,20 @@ def _rows(path: Path, sheet: _Sheet, header_row: int, titles: Titles, reading: R
 
 
 def _top_left(merged: list[Any], row: int, column: int) -> tuple[int, int]:
-    """Where a cell's value is kept. `merged` are the ranges that cross its column."""
+    """Return the cell that holds this cell's value. `merged` are the ranges that cross its column."""
     above = bisect_right(merged, row, key=lambda area: area.min_row)
     if above and (area := merged[above - 1]).max_row >= row:
         return area.min_row, area.min_col
     return row, column
 
 
-def _name_unread_sheet(path: Path, sheet: _Sheet, reading: Reading) -> None:
+def _report_unread_sheet(path: Path, sheet: _Sheet, reading: Reading) -> None:
     """Report a sheet that seems meant to hold annotations, and note any other."""
     for number, header in sheet.first_rows():
         titles = list(map(plain_title, filter(None, header)))
         missing = reading.columns.missing(titles)
-        unlike = [name for name in missing if not difflib.get_close_matches(name, titles, 1, 0.7)]
-        if len(unlike) <= 1 and number < max(sheet.rows):
+        not_even_misspelt = [name for name in missing if not difflib.get_close_matches(name, titles, 1, 0.7)]
+        if len(not_even_misspelt) <= 1 and number < max(sheet.rows):
             problem = replace(reading.columns, advice="").describe_missing(header)
             advice = "Move its rows to the sheet of annotations, or take it out of the workbook"
             reading.report(InputError(f"{path}: row {number} of the sheet {sheet.title} {problem}. {advice}"))
@@ -107,20 +113,23 @@ def _load(path: Path) -> list[_Sheet]:
 
 def _load_sheet(source: Any) -> _Sheet:
     sheet = _Sheet(source.title)
-    cells, sheet.merged = _parse(source, results=False)
+    cells, sheet.merged = _parse_sheet(source, results=False)
     sheet.formulas = {(cell.row, cell.column) for cell in cells if cell.data_type == "f"}
     if sheet.formulas:
-        cells, _ = _parse(source, results=True, keep=frozenset(sheet.formulas))
+        cells, _ = _parse_sheet(source, results=True, keep=frozenset(sheet.formulas))
     for cell in cells:
         _ = cell.number_format  # fails here, where the file is named, if the style does not exist
         sheet.rows.setdefault(cell.row, {})[cell.column] = cell
     return sheet
 
 
-def _parse(source: Any, results: bool, keep: frozenset[tuple[int, int]] = frozenset()) -> tuple[Any, Any]:
-    """A sheet's cells that are filled or whose place is in `keep`, and its merged ranges.
+def _parse_sheet(
+    source: Any, results: bool, keep: frozenset[tuple[int, int]] = frozenset()
+) -> tuple[Any, Any]:
+    """Return a sheet's cells that are filled or whose place is in `keep`, and its merged ranges.
 
-    openpyxl's public readers make every empty cell up to the last one, or leave the merged ranges out.
+    With `results`, a formula gives its stored result. This uses openpyxl's internal parser, because its
+    public readers make every empty cell up to the last one, or leave the merged ranges out.
     """
     from openpyxl.cell.read_only import ReadOnlyCell
     from openpyxl.worksheet._reader import WorkSheetParser
@@ -147,27 +156,27 @@ def _find_header(path: Path, sheet: _Sheet, columns: Columns) -> tuple[int, Titl
     return None
 
 
-def _text(column: str, cell: Any, is_formula: bool) -> str:
+def _cell_text(column: str, cell: Any, is_formula: bool) -> str:
+    """Return a cell's value as text. Raises ValueError if Excel has changed or lost what was typed."""
     value = cell.value
     if cell.data_type == "e":
         raise ValueError(f"the {column} is the error {value}")
     if is_formula and value is None and cell.data_type == "n":
-        raise ValueError(
-            f"the {column} is a formula without a result. Save the file in Excel, or make it text"
-        )
+        advice = "Save the file in Excel, or make it text"
+        raise ValueError(f"the {column} is a formula without a result. {advice}")
     if isinstance(value, datetime.date):
-        raise ValueError(
-            f"Excel has made the {column} a date, {value:%Y-%m-%d}. Format it as text, and type it again"
-        )
+        advice = "Format it as text, and type it again"
+        raise ValueError(f"Excel has made the {column} a date, {value:%Y-%m-%d}. {advice}")
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)
-        shown = re.sub(r'\[\$.*?\]|".*?"', "", cell.number_format.lower())
-        if minutes and "s" not in shown:
+        number_format = re.sub(r'\[\$.*?\]|".*?"', "", cell.number_format.lower())
+        if minutes and "s" not in number_format:
             typed = f"{minutes // 60:.0f}:{minutes % 60:02.0f}"
-            raise ValueError(
-                f"Excel took the {column} {typed} for hours and minutes. Type 0:{typed}, or {typed}:00"
-            )
+            advice = f"Type 0:{typed}, or {typed}:00"
+            raise ValueError(f"Excel took the {column} {typed} for hours and minutes. {advice}")
         return f"{minutes:.0f}:{seconds:09.6f}"
-    return "" if value is None else str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "" if value is None else str(value)

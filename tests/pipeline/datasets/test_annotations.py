@@ -7,7 +7,7 @@ from pipeline.config import DataConfig
 from pipeline.datasets.dataset import group, hold_out
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.names import match
-from pipeline.datasets.readers.annotations import read_annotations
+from pipeline.datasets.readers import read_annotations
 from pipeline.datasets.sentences import Sentence
 
 HEADER = "video,split,start,end,sentence\n"
@@ -75,8 +75,8 @@ def test_tables_as_windows_saves_them(tmp_path, encoding, name, delimiter):
     table = f"{HEADER}a,train,0,1,½ a crêpe at 180°C\n".replace(",", delimiter)
     (tmp_path / name).write_text(table, encoding=encoding, newline="\r\n")
     (tmp_path / "README.txt").write_text("About our videos")
-    found = open_dataset(DataConfig(dataset=str(tmp_path))).everything()
-    assert [sentence[:3] for sentence in found] == [("a", "½ a crêpe at 180°C", (0, 1))]
+    sentences = open_dataset(DataConfig(dataset=str(tmp_path))).everything()
+    assert [sentence[:3] for sentence in sentences] == [("a", "½ a crêpe at 180°C", (0, 1))]
 
 
 @pytest.mark.parametrize(

@@ -25,8 +25,8 @@ NAMES = ("video", "start", "end", "sentence")
 
 
 def rows_of(folder, **settings):
-    found = open_dataset(DataConfig(dataset=str(folder), **settings)).everything()
-    return sorted((s.video, *(s.span or (None, None)), s.text) for s in found)
+    sentences = open_dataset(DataConfig(dataset=str(folder), **settings)).everything()
+    return sorted((s.video, *(s.span or (None, None)), s.text) for s in sentences)
 
 
 def write(folder, files):
@@ -177,7 +177,7 @@ def test_a_time_is_the_same_however_it_is_written(milliseconds):
 def splits_of(folder, names):
     write(folder, {"annotations.csv": "video,start,end,sentence\n" + "".join(f"{n},0,1,x\n" for n in names)})
     sentences = open_dataset(DataConfig(dataset=str(folder))).sentences
-    return {s.video.removesuffix(".mp4"): split for split, own in sentences.items() for s in own}
+    return {s.video.removesuffix(".mp4"): split for split, rows in sentences.items() for s in rows}
 
 
 def test_a_split_follows_from_the_name_alone(tmp_path):
@@ -231,8 +231,8 @@ def test_videos_may_lie_beside_the_table(tmp_path):
 )
 def test_published_layouts_as_a_folder(reference, tmp_path, layout, settings, split, count, first):
     shutil.copytree(reference / "data/annotations" / layout, tmp_path / "set")
-    own = open_dataset(DataConfig(dataset=str(tmp_path / "set"), **settings)).sentences[split]
-    assert len(own) == count and first in (None, (own[0].video, own[0].span, own[0].duration))
+    rows = open_dataset(DataConfig(dataset=str(tmp_path / "set"), **settings)).sentences[split]
+    assert len(rows) == count and first in (None, (rows[0].video, rows[0].span, rows[0].duration))
     if settings:
         with pytest.raises(InputError, match="frames or seconds"):
             rows_of(tmp_path / "set")

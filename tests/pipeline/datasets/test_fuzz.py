@@ -81,10 +81,10 @@ def paragraphs(rows):
     entries = {
         video: {
             "duration": 4000.5,
-            "timestamps": [row[2] for row in own],
-            "sentences": [row[1] for row in own],
+            "timestamps": [row[2] for row in paragraph],
+            "sentences": [row[1] for row in paragraph],
         }
-        for video, own in by_video(rows).items()
+        for video, paragraph in by_video(rows).items()
     }
     return json.dumps(entries, indent=1).encode()
 
@@ -93,9 +93,9 @@ def youcook(rows):
     entries = {
         video: {
             "duration": 4000.5,
-            "annotations": [{"segment": span, "sentence": text} for _, text, span in own],
+            "annotations": [{"segment": span, "sentence": text} for _, text, span in paragraph],
         }
-        for video, own in by_video(rows).items()
+        for video, paragraph in by_video(rows).items()
     }
     return json.dumps({"database": entries}).encode()
 
@@ -228,14 +228,14 @@ def test_mangled_annotations_are_refused_or_wrong_only_where_they_were_changed(t
     for _ in range(ROUNDS // (3 if name.endswith("xlsx") else 1)):
         changed = (mangled_within if name.endswith("xlsx") and rng.random() < 0.7 else mangled)(content, rng)
         with refusal_or_answer(tmp_path, changed):
-            found, notes = read(tmp_path, name, changed)
-            assert all(text and all(map(math.isfinite, span or ())) for _, text, span in found)
+            result, notes = read(tmp_path, name, changed)
+            assert all(text and all(map(math.isfinite, span or ())) for _, text, span in result)
             # A change can touch two neighbours, or the name of a video with two sentences.
             # A byte that is not UTF-8 makes the file Windows-1252, which changes the café too.
-            assert sum(row in found for row in truth) >= 2 - any("Ã" in text for _, text, _ in found)
+            assert sum(row in result for row in truth) >= 2 - any("Ã" in text for _, text, _ in result)
             # A changed id or repeat makes two sentences of one. Nothing may be lost without a note.
-            assert len(found) <= len(truth) + (name in ("label_studio.json", "kitchen.en.vtt"))
-            assert len(found) >= len(truth) or notes
+            assert len(result) <= len(truth) + (name in ("label_studio.json", "kitchen.en.vtt"))
+            assert len(result) >= len(truth) or notes
 
 
 VECTORS = {
@@ -299,5 +299,5 @@ def test_mangled_vectors_are_refused_or_wrong_only_where_they_were_changed(tmp_p
     rng, content = random.Random(name), VECTOR_FORMATS[name](VECTORS)
     for _ in range(ROUNDS):
         with refusal_or_answer(tmp_path / name, changed := mangled(content, rng)):
-            found = read_back(tmp_path / name, changed)
-            assert len(found) == len(VECTORS) and sum(row in found for row in exact(VECTORS)) >= 2
+            result = read_back(tmp_path / name, changed)
+            assert len(result) == len(VECTORS) and sum(row in result for row in exact(VECTORS)) >= 2

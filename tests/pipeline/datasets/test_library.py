@@ -36,7 +36,7 @@ def test_a_published_library_downloads_nothing_and_says_where_videos_go(tmp_path
     library = open_library(DataConfig(dataset="tacos", data_root=str(tmp_path)))
     assert library.preset["max_sentences"] == 8
     assert not list(tmp_path.iterdir())
-    with pytest.raises(InputError, match="has no videos. Put the videos in"):
+    with pytest.raises(InputError, match=r"has no videos\. Put the videos in"):
         find_sources(library, "videos", Ledger(tmp_path / "ledger"))
 
 
