@@ -48,7 +48,7 @@ def test_activitynet(published, server, monkeypatch):
     assert (result["queries"], plan.dataset.titles["test"], plan.dataset.caveats) == (17031, "val_2", ())
     known = {"equal": [71.41, 46.23, 24.13, 46.70], "prior": [75.57, 56.59, 33.53, 53.14]}
     assert all(scores[name] == pytest.approx(known[name], abs=0.04) for name in known)
-    monkeypatch.setitem(metrics._SLACK, "gt", 0)  # those figures let rounding decide a few exact ties
+    monkeypatch.setitem(metrics._TOLERANCE, "gt", 0)  # those figures let rounding decide a few exact ties
     assert all(baselines(plan)[1][name] == pytest.approx(known[name], abs=0.011) for name in known)
     train = [p.clipped(plan.dataset.stated_durations[p.video]) for p in plan.paragraphs("train")]
     assert sum(span is None for p in train for span in p.spans) == 4
