@@ -15,7 +15,8 @@ from benchmarks.measure import Options, matrix_rate, race, seconds, task
 from benchmarks.network import FLOP, PRECISIONS, textbook
 from extractors.backbones.c3d import MMACTION2, random_state
 from extractors.video.pyav_reader import probe, read_frames
-from pipeline.plans.run import Plan
+from pipeline.plans.context import Context
+from pipeline.plans.features import ExtractionPlan, plan_features
 from pipeline.stages.decode import decode_videos
 from pipeline.stages.feature_io import read_features
 from pipeline.stages.features import collect_features, extract_features
@@ -58,13 +59,14 @@ def run(options: Options) -> Iterator[str]:
 
     def stages(precision: str) -> None:
         """Hashing, timelines, loading the weights, extraction and writing, into an empty store."""
-        plan = Plan({"dataset": small, "store": store, "weights": weights, "precision": precision})
+        plan = plan_features(
+            Context({"dataset": small, "store": store, "weights": weights, "precision": precision})
+        )
+        assert isinstance(plan, ExtractionPlan)
         decode_videos(plan)
         extract_features(plan)
         collect_features(plan)
-        features[precision] = np.concatenate(
-            [read_features(plan.features[v]).values for v in plan.features.items]
-        )
+        features[precision] = np.concatenate([read_features(plan.files[v]).values for v in plan.files.items])
         shutil.rmtree(store)
 
     videos, network = sorted((small / "videos").iterdir()), textbook(state)

@@ -29,7 +29,9 @@ def simulated(grounder: Grounder, duration: float) -> EncodedVideo:
 
 def measure(model: str) -> Iterator[str]:
     grounder, rng = Grounder.load(model), np.random.default_rng(0)
-    words = [word for word in map_vectors(grounder.folder / VECTORS).index_to_key[:2000] if word.isalnum()]
+    words = [
+        word for word in map_vectors(grounder.model.folder / VECTORS).index_to_key[:2000] if word.isalnum()
+    ]
 
     def timed(video: EncodedVideo, count: int) -> float:
         sentences = [" ".join(rng.choice(words, 10)) for _ in range(count)]

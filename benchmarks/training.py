@@ -17,19 +17,21 @@ from extractors.support.progress import progress_bar
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from grounding.training.trainer import Trainer
-from pipeline.plans.run import Plan
+from pipeline.plans.context import Context
+from pipeline.plans.run import RunPlan
 from pipeline.stages.feature_io import FeatureIndex
 from pipeline.stages.text import read_tokens
-from pipeline.stages.train import prepare
+from pipeline.stages.train import new_method, open_corpus
 
 STEPS = 4
 
 
-def trainer_of(plan: Plan, plain: bool) -> tuple[Trainer, int]:
+def trainer_of(plan: RunPlan, plain: bool) -> tuple[Trainer, int]:
     """On a sample of the paragraphs, whose features are then in memory. Also the steps of a whole epoch."""
-    index, config = FeatureIndex.read(plan.projected), plan.config(TrainConfig)
-    method, corpus = prepare(plan, index, read_tokens(plan.tokens))
-    train = [p.clipped(index.durations[p.video]) for p in plan.paragraphs("train")]
+    index, config = FeatureIndex.read(plan.projection.files), plan.config(TrainConfig)
+    text = read_tokens(plan.text.tokens)
+    method, corpus = new_method(plan, index.width, text.vectors.shape[1]), open_corpus(plan, text)
+    train = [p.clipped(index.durations[p.video]) for p in plan.paragraphs.usable("train")]
     sample = [train[i] for i in np.random.default_rng(0).permutation(len(train))[: STEPS * config.batch_size]]
     trainer = Trainer(method, corpus, sample, [], config, DEVICE)
     method.calibrate(corpus, sample)
@@ -63,8 +65,10 @@ def run(options: Options) -> Iterator[str]:
         task("TokenizeParagraphs", **dataset, store=store, glove=glove)
         for name, entry in METHODS.items():
             papers = {**vars(TrainConfig()), **vars(entry.config()), **entry.training}
-            plan = Plan(
-                {**({} if options.data_root else papers), **dataset, "store": store, "glove": glove}, name
+            plan = RunPlan(
+                Context(
+                    {**({} if options.data_root else papers), **dataset, "store": store, "glove": glove}, name
+                )
             )
             task("ProjectFeatures", **dataset, store=store, **vars(plan.config(PCAConfig)))  # a method's own
             (plain, count), (ours, _) = trainer_of(plan, True), trainer_of(plan, False)

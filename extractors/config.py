@@ -25,7 +25,7 @@ class DecodeConfig(Config):
 
 @dataclass(frozen=True)
 class BackboneConfig(Config):
-    backbone: str = setting("c3d", f"Network that turns clips into features: {', '.join(BACKBONES)}")
+    backbone: str = setting("c3d", f"Network that turns clips into features: {', '.join(BACKBONES.built_in)}")
     weights: str = setting("default", "default (downloaded once), random, or a checkpoint file", keyed=False)
 
     def __post_init__(self) -> None:

@@ -29,7 +29,7 @@ class Job:
     read: Callable[[np.ndarray], Iterator[np.ndarray]]  # the frames at these rising positions
 
     def clips(self) -> Iterator[np.ndarray]:
-        """[clip length, H, W, 3] each. A frame is read once, and held only while a clip needs it."""
+        """Yield [clip length, H, W, 3] clips. A frame is read once, and held only while a clip needs it."""
         needed = np.unique(self.positions)
         frames, held = zip(needed, self.read(needed), strict=True), dict[int, np.ndarray]()
         for positions in self.positions:
@@ -42,33 +42,37 @@ class Job:
 
 
 def extract(
-    backbone: Backbone, jobs: Iterable[Job], device: torch.device, advance: Callable[[int], Any]
+    backbone: Backbone,
+    jobs: Iterable[Job],
+    device: torch.device,
+    advance: Callable[[int], object] | None = None,
 ) -> Iterator[tuple[Job, ClipFeatures | InputError]]:
-    """Each job's features as they are finished, or why there are none. `advance` is told of clips done."""
+    """Yield each job with its features, or with its error. `advance` is told how many more clips are done."""
     on_gpu = device.type == "cuda"
     cores = torch.get_num_threads()
     size, readers = (32, max(1, min(8, cores - 1))) if on_gpu else (8, 1 + cores // 16)
     network = _Network(backbone, device, size)
     batch: torch.Tensor | None = None
-    owners: list[Job] = []
+    batch_jobs: list[Job] = []
     rows: dict[Job, np.ndarray] = {}  # made whole at once, so that a long video is never held twice
     filled = Counter[Job]()
     ended: list[tuple[Job, InputError | None]] = []
 
     def flush() -> Iterator[tuple[Job, ClipFeatures | InputError]]:
-        if batch is not None and owners:
-            values = network(batch, len(owners))
-            for owner, row in zip(owners, values):
-                if owner not in rows:
-                    rows[owner] = np.empty((len(owner.times), len(row)), row.dtype)
-                rows[owner][filled[owner]] = row
-                filled[owner] += 1
-            advance(len(owners))
+        if batch is not None and batch_jobs:
+            values = network(batch, len(batch_jobs))
+            for row_job, row in zip(batch_jobs, values):
+                if row_job not in rows:
+                    rows[row_job] = np.empty((len(row_job.times), len(row)), row.dtype)
+                rows[row_job][filled[row_job]] = row
+                filled[row_job] += 1
+            if advance:
+                advance(len(batch_jobs))
         for job, error in ended:
             yield job, error or ClipFeatures(rows[job], job.times, job.duration)
             rows.pop(job, None)
             del filled[job]
-        owners.clear()
+        batch_jobs.clear()
         ended.clear()
 
     with closing(_read_ahead(jobs, readers, 2 * size)) as stream:
@@ -78,9 +82,9 @@ def extract(
                 continue
             if batch is None:
                 batch = torch.zeros((size, *item.shape), dtype=torch.uint8, pin_memory=on_gpu)
-            batch.numpy()[len(owners)] = item
-            owners.append(job)
-            if len(owners) == size:
+            batch.numpy()[len(batch_jobs)] = item
+            batch_jobs.append(job)
+            if len(batch_jobs) == size:
                 yield from flush()
     yield from flush()
 
@@ -115,7 +119,7 @@ class _Network:
 def _read_ahead(
     jobs: Iterable[Job], readers: int, depth: int
 ) -> Generator[tuple[Job, np.ndarray | InputError | None], None, None]:
-    """Clips from threads that each decode one video at a time. A job ends with None, or with its error."""
+    """Yield clips from threads that each decode one video. A job ends with None, or with its error."""
     ready: queue.Queue[Any] = queue.Queue(depth)
     waiting, turn, stop = iter(jobs), threading.Lock(), threading.Event()
 

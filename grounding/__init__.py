@@ -4,16 +4,16 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from extractors.support.errors import InputError
-from grounding.moments import LongSentenceWarning, Moment
+from grounding.moments import EncodedVideo, LongSentenceWarning, Moment
 
 if TYPE_CHECKING:
-    from grounding.grounder import EncodedVideo, Grounder
+    from grounding.grounder import Grounder
 
 __all__ = ["EncodedVideo", "Grounder", "InputError", "LongSentenceWarning", "Moment"]
 
 
 def __getattr__(name: str) -> Any:
-    """Import `Grounder` and `EncodedVideo` on first use, because they load torch, which is slow."""
+    """Import `Grounder` when it is first used, because it imports torch."""
     if name in __all__:
         return resolve_name(f"grounding.grounder:{name}")
     raise AttributeError(name)

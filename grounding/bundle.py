@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from extractors.config import DecodeConfig, ExtractConfig, ImportConfig
+from extractors.config import ImportConfig
 from extractors.signature import Signature
 from extractors.support.atomic import write_text
 from extractors.support.checksums import key_of
@@ -43,13 +43,11 @@ class Manifest:
 
     @property
     def extractor(self) -> VideoEncoder | None:
-        """None if the features came ready."""
+        """The encoder that made the features. It is None if they came ready."""
         recipe = self.features
         if recipe["stage"] != "features":
             return None
-        return VideoEncoder(
-            recipe["backbone"], recipe["weights"], DecodeConfig.pick(recipe), ExtractConfig.pick(recipe)
-        )
+        return VideoEncoder.from_recipe(recipe)
 
     def check_rows(self, values: np.ndarray, where: object) -> None:
         if values.shape[1] != self.feature_width:
@@ -62,17 +60,17 @@ class Manifest:
             )
 
     def check_recipe(self, recipe: dict[str, Any], where: object) -> None:
-        """Of features that say how they were made. Versions and precision only change the last digits."""
-        own = self.features
-        both_imported = own["stage"] == recipe["stage"] == "imported"
-        if both_imported and not (own["feature_rate"] and recipe["feature_rate"]):  # 0 states no rate
+        """Refuse features that were made in another way. Version and precision hardly matter."""
+        ours = self.features
+        both_imported = ours["stage"] == recipe["stage"] == "imported"
+        if both_imported and not (ours["feature_rate"] and recipe["feature_rate"]):  # 0 states no rate
             return
-        names = ("stage",) if own["stage"] != recipe["stage"] else own.keys() | recipe.keys()
+        names = ("stage",) if ours["stage"] != recipe["stage"] else ours.keys() | recipe.keys()
         ignored = ("video", "timelines", "precision", "version")
         if differing := [
-            name for name in sorted(names) if name not in ignored and own.get(name) != recipe.get(name)
+            name for name in sorted(names) if name not in ignored and ours.get(name) != recipe.get(name)
         ]:
-            changes = "; ".join(f"{name} is {recipe.get(name)}, not {own.get(name)}" for name in differing)
+            changes = "; ".join(f"{name} is {recipe.get(name)}, not {ours.get(name)}" for name in differing)
             raise InputError(
                 f"{where}: these are not from the extractor that the model was trained on: {changes}"
             )

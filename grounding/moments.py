@@ -1,11 +1,9 @@
 """What a user gets back."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
 from typing import Any
 
-from extractors.text.tokens import is_word
+from extractors.features import ClipFeatures
 
 
 @dataclass(frozen=True)
@@ -20,12 +18,18 @@ class Moment:
     unread_words: int = 0  # at the end of the sentence, past the model's --max-words
 
 
+@dataclass(frozen=True, eq=False)
+class EncodedVideo:
+    """A video's features. Any model that was trained on the same extractor can ground on it."""
+
+    name: str
+    clips: ClipFeatures = field(repr=False)
+    recipe: dict[str, Any] = field(repr=False)
+
+    @property
+    def duration(self) -> float:
+        return self.clips.duration
+
+
 class LongSentenceWarning(UserWarning):
     """A sentence has more words than the model reads."""
-
-
-def unread_words(tokens: Iterable[str], settings: Mapping[str, Any]) -> int:
-    """How many words of a sentence lie past the `max_words` tokens that a model with these settings reads."""
-    if "max_words" not in settings:
-        return 0
-    return sum(map(is_word, islice(tokens, settings["max_words"], None)))

@@ -14,7 +14,7 @@ from extractors.support.settings import parse
 from extractors.support.text_files import read_text
 from grounding.methods import METHODS
 from pipeline.config import SECTION, DataConfig
-from pipeline.task_sections import sections_read_by, settings_by_task
+from pipeline.task_table import sections_read_by, settings_by_task
 
 # Luigi reads all of these, and a later one overrides an earlier one.
 _USUAL_PATHS = ("/etc/luigi/client.cfg", "/etc/luigi/luigi.cfg", "client.cfg", "luigi.cfg")

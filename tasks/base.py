@@ -1,30 +1,18 @@
 """What every task has in common."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import luigi
 
 from extractors.support.errors import DamagedFileError, InputError, plain_os_errors
 from extractors.support.progress import log
-from extractors.support.settings import Config
-from pipeline.config import PlaceConfig
-from pipeline.execution import slurm
-from pipeline.plans.run import Plan
-from pipeline.stages.features import check_backbone
 from pipeline.store import locks
-from pipeline.store.artifacts import (
-    Artifact,
-    Output,
-    PerVideoArtifacts,
-    Store,
-    path_of,
-    paths_of,
-    verify_or_quarantine,
-)
+from pipeline.store.artifacts import Output, Store, Stored, path_of, paths_of, verify_or_quarantine
 from pipeline.store.repair import quarantine_damaged
+from pipeline.task_table import sections_read_by, settings_of_task, task_table
 from tasks.configuration import configuration
 from tasks.parameters import Setting, parameter, shared_value
 from tasks.workers import Wait, end_with_parent
@@ -34,23 +22,22 @@ class Planned(Protocol):
     @property
     def store(self) -> Store: ...
 
-    def named(self) -> list[Artifact | PerVideoArtifacts]: ...
+    def artifacts_in_use(self) -> list[Stored]: ...
 
 
 P = TypeVar("P", bound=Planned)
 
 
 class Job(luigi.Task, Generic[P]):
-    """A task takes the settings of its own `configs` and of all that is `upstream` of it.
+    """A task whose flags are the settings that `pipeline.task_table` lists for it.
 
-    It keeps a plan only from finding itself done to saying so: Luigi reuses task objects, and files change.
+    It makes a new plan each time that it needs one, because Luigi reuses task objects, and files change.
     """
 
-    configs: ClassVar[tuple[type[Config], ...]] = ()
-    upstream: ClassVar[tuple[type["Stage"], ...]] = ()
+    settings_of: ClassVar[str] = ""  # its name in the table of tasks, if that is not the name of its class
     build: ClassVar[Callable[[Any], None]]
-    registered: ClassVar[list[type["Job[Any]"]]] = []
-    shared: ClassVar[bool] = False  # its work is claimed video by video, so several may be at it
+    by_name: ClassVar[dict[str, type["Job[Any]"]]] = {}
+    shared: ClassVar[bool] = False  # its work is claimed video by video, so several workers may do it at once
     _problem: InputError | None = None
     _finished: P | None = None
 
@@ -61,30 +48,28 @@ class Job(luigi.Task, Generic[P]):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls.registered.append(cls)
-        for config in (*cls.configs, *(config for stage in cls.ancestors() for config in stage.configs)):
-            for field in fields(config):
-                setattr(cls, field.name, parameter(field))
-
-    @classmethod
-    def ancestors(cls) -> list[type["Stage"]]:
-        return list(
-            dict.fromkeys(stage for parent in cls.upstream for stage in (parent, *parent.ancestors()))
-        )
+        cls.by_name[cls.__name__] = cls
+        if cls.__name__ in task_table():
+            cls.settings_of = cls.__name__
+        for field in reversed(settings_of_task(cls.settings_of)) if cls.settings_of else ():
+            setattr(cls, field.name, parameter(field))
 
     @classmethod
     def inherits(cls, name: str) -> bool:
-        """Whether a setting may come from a section of `luigi.cfg` that is not the task's own."""
+        """Tell whether a setting may come from a section of `luigi.cfg` that is not the task's own."""
         return True
 
     @classmethod
     def get_param_values(cls, params: Any, args: Any, kwargs: Any) -> list[tuple[str, Any]]:
-        """A setting that is not given comes from an upstream task's section, then from the shared one."""
+        """Take a setting that is not given from an earlier task's section, or else from the shared one."""
         apply_config_files()
-        values, ancestors = dict(super().get_param_values(params, args, kwargs)), cls.ancestors()
+        values, sections = (
+            dict(super().get_param_values(params, args, kwargs)),
+            sections_read_by(cls.settings_of),
+        )
         for name, param in params:
             if isinstance(param, Setting) and values[name] is None and cls.inherits(name):
-                inherited = (param.task_value(stage.__name__, name) for stage in ancestors)
+                inherited = (param.task_value(section, name) for section in sections)
                 values[name] = next((v for v in inherited if v is not None), param.parse(shared_value(name)))
         return list(values.items())
 
@@ -98,11 +83,11 @@ class Job(luigi.Task, Generic[P]):
     def outputs(self, plan: P) -> Sequence[Output]:
         raise NotImplementedError
 
-    def prerequisites(self) -> Sequence["Stage"]:
+    def prerequisites(self) -> Sequence["Job[Any]"]:
         raise NotImplementedError
 
     def check(self, plan: P) -> None:
-        """Raise what would stop the work later on. Asked only if there is work to do."""
+        """Raise now what would stop the work later. This is called only if there is work to do."""
 
     def done(self, plan: P) -> bool:
         return all(map(verify_or_quarantine, self.outputs(plan)))
@@ -111,11 +96,11 @@ class Job(luigi.Task, Generic[P]):
         return [luigi.LocalTarget(path_of(output)) for output in self.outputs(self.plan())]
 
     def complete(self) -> bool:
-        """Bad input is held back for `run` to raise: from here, Luigi would print it as a crash."""
+        """Tell whether the task is done. `run` raises bad input, since here Luigi would print a crash."""
         try:
             with plain_os_errors():
                 self._problem = self._finished = None
-                if self.done(plan := self._reserved()):
+                if self.done(plan := self._plan_and_reserve()):
                     self._finished = plan
                     return True
                 self.check(plan)
@@ -123,11 +108,11 @@ class Job(luigi.Task, Generic[P]):
             self._problem = error
         return False
 
-    def requires(self) -> Sequence["Stage"]:
+    def requires(self) -> Sequence["Job[Any]"]:
         return [] if self._problem else self.prerequisites()
 
     def run(self) -> Iterator[object]:
-        """What it yields, Luigi does first. It then starts here again."""
+        """Do the work. Luigi first runs any task that this yields, and then calls it again."""
         end_with_parent()
         self._finished = None
         if self._problem:
@@ -136,13 +121,13 @@ class Job(luigi.Task, Generic[P]):
             while True:
                 if undone := [task for task in self.prerequisites() if not task.complete()]:
                     yield undone
-                plan = self._reserved()
+                plan = self._plan_and_reserve()
                 try:
                     if self._attempt(plan):
                         return self._require_complete(plan)
                     yield Wait.of(locks.lock_path(plan.store.root, path_of(self.outputs(plan)[0])), self)
                 except DamagedFileError as error:
-                    quarantine_damaged(error, plan.store.root, plan.named())
+                    quarantine_damaged(error, plan.store.root, plan.artifacts_in_use())
 
     def work(self, plan: P) -> None:
         type(self).build(plan)
@@ -158,14 +143,18 @@ class Job(luigi.Task, Generic[P]):
     def changed_input(self, plan: P) -> str:
         return "An input"
 
-    def _reserved(self) -> P:
-        """A new plan, whose files `paraground gc` now leaves alone."""
-        self.outputs(plan := self.plan())
-        locks.use(plan.store.root, [path for own in plan.named() for path in paths_of(own)])
+    def _plan_and_reserve(self) -> P:
+        """Return a new plan, whose files `paraground gc` now leaves alone."""
+        plan = self.plan()
+        used = [
+            *(output for output in self.outputs(plan) if not isinstance(output, Path)),
+            *plan.artifacts_in_use(),
+        ]
+        locks.use(plan.store.root, [path for stored in used for path in paths_of(stored)])
         return plan
 
     def _attempt(self, plan: P) -> bool:
-        """False if another worker is at it."""
+        """Do the work if it is still to do. Returns False if another worker is doing it."""
         lock = locks.locked(plan.store.root, path_of(self.outputs(plan)[0]))
         if not (self.shared or locks.try_lock(lock)):
             return False
@@ -177,50 +166,12 @@ class Job(luigi.Task, Generic[P]):
         return True
 
     def result(self, plan: P) -> dict[str, Any]:
-        """What a Python caller gets."""
+        """Return what `tasks.run` gives to its caller."""
         return {"path": path_of(self.outputs(plan)[0])}
 
     def announce(self, plan: P) -> None:
         """Say where the result is, whether it was made now or before."""
         log(f"{self.task_family}: {self.result(plan)['path']}")
-
-
-class Stage(Job[Plan]):
-    """One stage of one run."""
-
-    fixed: ClassVar[dict[str, object]] = {}  # settings that the task itself decides
-    method: ClassVar[str] = ""
-    heavy: ClassVar[bool] = False  # runs a network, so it goes where --executor says
-
-    def plan(self) -> Plan:
-        return Plan(self.given | self.fixed, self.method)
-
-    def changed_input(self, plan: Plan) -> str:
-        return "The annotations" if self.plan().dataset.digest != plan.dataset.digest else "An input file"
-
-    def needs(self, plan: Plan) -> Sequence[type["Stage"]]:
-        return self.upstream
-
-    def prerequisites(self) -> Sequence["Stage"]:
-        plan = self.plan()
-        return [self.passed_on(stage, plan) for stage in self.needs(plan)]
-
-    def passed_on(self, stage: type["Stage"], plan: Plan, **own: object) -> "Stage":
-        """An earlier stage, with this one's settings."""
-        settings = {**plan.method_preset, **self.given, **own}
-        return stage(**{name: settings[name] for name in stage.get_param_names() if name in settings})
-
-    def check(self, plan: Plan) -> None:
-        if "backbone" in self.param_kwargs:
-            check_backbone(plan)
-        if plan.config(PlaceConfig).executor == "slurm":
-            slurm.check(plan.config(PlaceConfig))
-
-    def work(self, plan: Plan) -> None:
-        if self.heavy and plan.config(PlaceConfig).executor == "slurm":
-            slurm.submit(self.task_family, type(self).build, plan, self.complete)
-        else:
-            super().work(plan)
 
 
 @Job.event_handler(luigi.Event.SUCCESS)
@@ -232,10 +183,10 @@ def _announce(task: Job[Any]) -> None:
 
 def apply_config_files() -> None:
     """Give Luigi the values of `luigi.cfg`, or raise what is wrong with them."""
-    configuration.apply(_sections(len(Job.registered)))
+    configuration.apply(_sections(len(Job.by_name)))
 
 
 @cache
 def _sections(tasks: int) -> dict[str, set[str]]:
-    """The keys that each task's section of `luigi.cfg` may have, while there are this many `tasks`."""
-    return {task.__name__: set(task.get_param_names(True)) for task in Job.registered}
+    """Return the keys that each task's section of `luigi.cfg` may have, while there are this many `tasks`."""
+    return {name: set(task.get_param_names(True)) for name, task in Job.by_name.items()}

@@ -11,7 +11,7 @@ from extractors.support.settings import flag
 
 
 def is_ours(argv: Sequence[str]) -> bool:
-    """`luigi --module tasks`. Another module may bring tasks of its own, which we know nothing of."""
+    """Tell whether the command is `luigi --module tasks`. Another module may bring tasks of its ours."""
     return "luigi" in Path(argv[0]).parts[-2:] and ("--module", "tasks") in pairwise(_words(argv))
 
 
@@ -25,11 +25,11 @@ def check(argv: Sequence[str], tasks: Collection[str]) -> None:
         if after and not after[0].startswith("-"):
             raise SystemExit(f"ERROR: {unknown_name_error('There is no task', after[0], sorted(tasks))}")
         return
-    own = [flag(name) for name in Register.get_task_cls(root).get_param_names(True)]
+    ours = [flag(name) for name in Register.get_task_cls(root).get_param_names(True)]
     luigis = [flag(name if bare else f"{task}_{name}") for task, bare, name, _ in Register.get_all_params()]
     for name in (argument.partition("=")[0] for argument in argv[1:]):
-        if name.startswith("--") and not any(valid.startswith(name) for valid in own + luigis):
-            raise SystemExit(f"ERROR: {unknown_name_error(f'{root} has no setting', name, sorted(own))}")
+        if name.startswith("--") and not any(valid.startswith(name) for valid in ours + luigis):
+            raise SystemExit(f"ERROR: {unknown_name_error(f'{root} has no setting', name, sorted(ours))}")
 
 
 def _words(argv: Sequence[str]) -> list[str]:

@@ -5,16 +5,17 @@ from dataclasses import fields
 from typing import Any, ClassVar
 
 from extractors.support.errors import InputError
-from extractors.support.settings import Config, flag
+from extractors.support.settings import flag
 from pipeline.config import DataConfig
 from pipeline.execution.devices import cpu_share
 from pipeline.experiments.experiment import Comparison, Experiment, Group, Reproduction
 from pipeline.experiments.published import PAPERS
-from pipeline.experiments.sweep import Row, SeedsConfig, SweepConfig, seeds_of, sweep_rows
+from pipeline.experiments.sweep import Row, seeds_of, sweep_rows
 from pipeline.store.artifacts import Output
-from tasks.base import Job, Stage
+from pipeline.task_table import task_table
+from tasks.base import Job
 from tasks.methods import EVALUATIONS
-from tasks.parameters import parameter
+from tasks.stage import Stage
 from tasks.workers import side_by_side
 
 DECLARED = {
@@ -26,27 +27,23 @@ class _Experiment(Job[Experiment]):
     """Passes the settings that it is given on to its evaluations, which read `luigi.cfg` for themselves."""
 
     kind: ClassVar[type[Experiment]]
-    evaluated: ClassVar[Sequence[str]] = ()
-    configs: ClassVar[tuple[type[Config], ...]] = (SeedsConfig,)
     build = Experiment.build
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        for method in reversed(cls.evaluated):
-            for name, field in DECLARED[method].items():
-                setattr(cls, name, parameter(field))
 
     @classmethod
     def inherits(cls, name: str) -> bool:
-        return any(field.name == name for config in cls.configs for field in fields(config))
+        return any(
+            field.name == name for config in task_table()[cls.settings_of].configs for field in fields(config)
+        )
 
     def rows(self) -> list[Row]:
         raise NotImplementedError
 
     def evaluations(self) -> list[tuple[Row, list[Stage]]]:
         def tasks(row: Row) -> list[Stage]:
-            own = {name: value for name, value in self.given.items() if name in DECLARED[row.method]}
-            return [EVALUATIONS[row.method](**{**own, **row.varied, **seed}) for seed in seeds_of(self.given)]
+            settings = {name: value for name, value in self.given.items() if name in DECLARED[row.method]}
+            return [
+                EVALUATIONS[row.method](**{**settings, **row.varied, **seed}) for seed in seeds_of(self.given)
+            ]
 
         return [(row, tasks(row)) for row in self.rows()]
 
@@ -87,8 +84,7 @@ class _Experiment(Job[Experiment]):
 class Compare(_Experiment):
     """Evaluate methods over seeds, label fractions and any setting, and write tables and plots."""
 
-    configs = (SweepConfig, SeedsConfig)
-    kind, evaluated = Comparison, tuple(EVALUATIONS)
+    kind = Comparison
 
     def rows(self) -> list[Row]:
         return sweep_rows(self.given, DECLARED)
@@ -98,7 +94,7 @@ class _Reproduce(_Experiment):
     kind = Reproduction
 
     def rows(self) -> list[Row]:
-        method = self.evaluated[0]
+        method = self.settings_of.removeprefix("Reproduce")
         given = {name: value for name, value in self.given.items() if name in DECLARED[method]}
         dataset, claims = DataConfig.pick(EVALUATIONS[method](**given).given).dataset, PAPERS[method].claims
         if dataset not in claims:
@@ -114,10 +110,6 @@ class _Reproduce(_Experiment):
 class ReproduceSVPTR(_Reproduce):
     """The SVPTR paper's rows for a data set, beside ours and the blind baselines."""
 
-    evaluated = ("SVPTR", "VPTR")
-
 
 class ReproduceCRM(_Reproduce):
     """The CRM paper's rows for a data set, beside ours and the blind baselines."""
-
-    evaluated = ("CRM",)

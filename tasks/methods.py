@@ -3,59 +3,58 @@
 from collections.abc import Sequence
 from typing import Any
 
-from grounding.config import TrainConfig
 from grounding.methods import METHODS
-from grounding.scoring.metrics import ScoreConfig
-from pipeline.config import ParagraphConfig, SplitConfig
-from pipeline.plans.run import Plan
+from pipeline.plans.run import RunPlan
 from pipeline.results.result import read_result
 from pipeline.stages import bundle, evaluate, features, train
 from pipeline.store.artifacts import Output
-from tasks.base import Stage
-from tasks.data import FitPCA, ProjectFeatures, TokenizeParagraphs, feature_stage
+from tasks.data import OnFeatures
+from tasks.stage import Stage
 
 
-class _Train(Stage):
-    build, heavy = train.train_model, True
+class _Train(OnFeatures):
+    make_plan, build, runs_a_network = RunPlan, train.train_model, True
 
-    def outputs(self, plan: Plan) -> Sequence[Output]:
+    def needs(self, plan: RunPlan) -> Sequence[str]:
+        # The bundle draws on the earlier stages too.
+        return ["ProjectFeatures", "TokenizeParagraphs", "FitPCA", plan.features.task]
+
+    def outputs(self, plan: RunPlan) -> Sequence[Output]:
         return train.outputs(plan)
 
-    def done(self, plan: Plan) -> bool:
-        return super().done(plan) and train.has_its_weights(plan)
+    def done(self, plan: RunPlan) -> bool:
+        return super().done(plan) and bundle.verify_in_model(plan)
+
+    def result(self, plan: RunPlan) -> dict[str, Any]:
+        return {"path": plan.model.path.parent}
 
 
-class _Evaluate(Stage):
-    build, heavy = evaluate.evaluate_model, True
+class _Evaluate(OnFeatures):
+    make_plan, build, runs_a_network = RunPlan, evaluate.evaluate_model, True
 
-    def needs(self, plan: Plan) -> Sequence[type[Stage]]:
-        # The model may predate the test split, and its bundle draws on the earlier stages.
-        return [*self.upstream, ProjectFeatures, TokenizeParagraphs, FitPCA, feature_stage(plan)]
+    def needs(self, plan: RunPlan) -> Sequence[str]:
+        # The model may be older than the test split.
+        return [f"Train{self.method}", "ProjectFeatures", "TokenizeParagraphs", "FitPCA", plan.features.task]
 
-    def outputs(self, plan: Plan) -> Sequence[Output]:
+    def outputs(self, plan: RunPlan) -> Sequence[Output]:
         return evaluate.outputs(plan)
 
-    def done(self, plan: Plan) -> bool:
+    def done(self, plan: RunPlan) -> bool:
         bundle.undo_hard_links(plan)
-        return super().done(plan) and evaluate.unchanged(plan)
+        return super().done(plan) and evaluate.verify_run(plan)
 
-    def result(self, plan: Plan) -> dict[str, Any]:
+    def result(self, plan: RunPlan) -> dict[str, Any]:
         run = plan.evaluation.path.parent
         return {**read_result(run), "path": run}
 
-    def announce(self, plan: Plan) -> None:
-        features.tell_sources(plan)
-        print(evaluate.report(plan), flush=True)
+    def announce(self, plan: RunPlan) -> None:
+        features.log_sources(plan.features)
+        print(evaluate.summary(plan), flush=True)
 
 
-def _tasks_of(method: str) -> tuple[type[Stage], type[Stage]]:
-    def task(verb: str, base: type[Stage], **attributes: object) -> type[Stage]:
-        return type(verb + method, (base,), {"__module__": "tasks", "method": method, **attributes})
-
-    configs = (ParagraphConfig, TrainConfig, METHODS[method].config)
-    training = task("Train", _Train, configs=configs, upstream=(ProjectFeatures, TokenizeParagraphs))
-    return training, task("Evaluate", _Evaluate, configs=(SplitConfig, ScoreConfig), upstream=(training,))
-
-
-METHOD_TASKS = {task.__name__: task for method in METHODS for task in _tasks_of(method)}
+METHOD_TASKS: dict[str, type[Stage]] = {
+    verb + method: type(verb + method, (base,), {"__module__": "tasks", "method": method})
+    for method in METHODS
+    for verb, base in (("Train", _Train), ("Evaluate", _Evaluate))
+}
 EVALUATIONS = {method: METHOD_TASKS[f"Evaluate{method}"] for method in METHODS}

@@ -1,7 +1,6 @@
 """Runs a task from Python."""
 
 import logging
-from collections.abc import Mapping
 from typing import Any
 
 import luigi
@@ -18,9 +17,7 @@ def run(task: str, **settings: object) -> dict[str, Any]:
     Returns its `path`, with an evaluation's metrics or an experiment's `table`. Raises `InputError` for bad
     input, and any other failure as itself.
     """
-    known: Mapping[str, type[Job[Any]]] = {
-        kind.__name__: kind for kind in Job.registered if hasattr(kind, "build") and kind.__name__[0] != "_"
-    }
+    known = {name: kind for name, kind in Job.by_name.items() if hasattr(kind, "build") and name[0] != "_"}
     if task not in known:
         raise unknown_name_error("There is no task", task, sorted(known))
     names = known[task].get_param_names(True)

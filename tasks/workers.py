@@ -16,19 +16,19 @@ from pipeline.store.locks import is_held
 
 
 def side_by_side(tasks: int) -> int:
-    """How many of these `--workers` runs at once."""
+    """Return how many of these tasks `--workers` runs at once."""
     return max(1, min(luigi.interface.core().workers, tasks))
 
 
 def end_with_parent() -> None:
-    """Under `--workers`, a task has a process of its own, which would outlive a killed command."""
+    """End a task's own process, which it has under `--workers`, when the command is killed."""
     parent, first = multiprocessing.parent_process(), os.getppid()
     if parent and isinstance(multiprocessing.current_process(), TaskProcess):
         stop_when(lambda: os.getppid() != first or not parent.is_alive(), 0.05)
 
 
 class Wait(luigi.Task):
-    """For work that another worker is doing. Added last, it is taken up only when nothing else is left."""
+    """Waits for work that another worker is doing. It is added last, so Luigi runs all other tasks first."""
 
     lock = luigi.Parameter()
     title = luigi.Parameter()

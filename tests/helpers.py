@@ -10,6 +10,8 @@ import pytest
 import torch
 
 from pipeline.csv_files import format_table
+from pipeline.plans.context import Context
+from pipeline.plans.run import RunPlan
 
 DEVICES = [
     "cpu",
@@ -124,3 +126,7 @@ def write_footage(folder):
         format_table(("video", "split", "start", "end", "sentence"), rows)
     )
     return folder
+
+
+def run_plan(settings, method="SpanChain"):
+    return RunPlan(Context(settings, method))

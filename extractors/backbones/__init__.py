@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from extractors.support.errors import InputError
+from extractors.support.registry import Registry
 
 if TYPE_CHECKING:
     from extractors.backbones.base import Backbone
@@ -42,30 +43,33 @@ def _torchvision(network: str, file: str, **preset: object) -> Entry:
 
 
 def _kinetics(network: str, file: str, frames: int, step: int) -> Entry:
-    """Trained on every `step`-th frame of 30 a second."""
+    """Return the entry of a network that was trained on every `step`-th frame of 30 a second."""
     url = f"https://dl.fbaipublicfiles.com/pytorchvideo/model_zoo/kinetics/{file}.pyth"
     return Entry(
         f"extractors.backbones.kinetics:{network}", url, "", {"clip_length": frames, "fps": 30 / step}
     )
 
 
-BACKBONES = {
-    "c3d": Entry(
-        "extractors.backbones.c3d:C3D",
-        "https://download.openmmlab.com/mmaction/recognition/c3d/c3d_sports1m_pretrain_20201016-dcc47ddc.pth",
-        "dcc47ddc",
-        has_layers=True,
-        has_int8=True,
-    ),
-    "vgg16": _torchvision("VGG16", "vgg16-397923af", layer="fc7"),
-    "resnet152": _torchvision("ResNet152", "resnet152-394f9c45"),
-    "i3d": _kinetics("I3D", "I3D_8x8_R50", 8, 8),
-    "slowfast": _kinetics("SlowFast", "SLOWFAST_8x8_R50", 32, 2),
-    "x3d-xs": _kinetics("X3D", "X3D_XS", 4, 12),
-    "x3d-s": _kinetics("X3D", "X3D_S", 13, 6),
-    "x3d-m": _kinetics("X3DM", "X3D_M", 16, 5),
-    f"{TIMM}NAME": Entry("extractors.backbones.timm_models:Timm", preset={"clip_length": 1, "fps": 3}),
-}
+BACKBONES = Registry(
+    "paraground.backbones",
+    {
+        "c3d": Entry(
+            "extractors.backbones.c3d:C3D",
+            "https://download.openmmlab.com/mmaction/recognition/c3d/c3d_sports1m_pretrain_20201016-dcc47ddc.pth",
+            "dcc47ddc",
+            has_layers=True,
+            has_int8=True,
+        ),
+        "vgg16": _torchvision("VGG16", "vgg16-397923af", layer="fc7"),
+        "resnet152": _torchvision("ResNet152", "resnet152-394f9c45"),
+        "i3d": _kinetics("I3D", "I3D_8x8_R50", 8, 8),
+        "slowfast": _kinetics("SlowFast", "SLOWFAST_8x8_R50", 32, 2),
+        "x3d-xs": _kinetics("X3D", "X3D_XS", 4, 12),
+        "x3d-s": _kinetics("X3D", "X3D_S", 13, 6),
+        "x3d-m": _kinetics("X3DM", "X3D_M", 16, 5),
+        f"{TIMM}NAME": Entry("extractors.backbones.timm_models:Timm", preset={"clip_length": 1, "fps": 3}),
+    },
+)
 
 
 def find_backbone(name: str) -> Entry:

@@ -4,9 +4,7 @@ import unicodedata
 from functools import cache
 from typing import Any
 
-from extractors.text.sentence_splitting import split_sentences
 
-__all__ = ["is_word", "split_sentences", "tokenize"]
 
 # Word processors write curly quotes, but GloVe knows the straight ones.
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")

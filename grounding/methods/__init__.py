@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
+from extractors.support.registry import Registry
 from extractors.support.settings import Config
 from grounding.config import CRMConfig, SpanChainConfig, SVPTRConfig, VPTRConfig
 
@@ -17,7 +18,9 @@ class Entry:
     model: str  # module:class
     config: type[Config]
     small_data: Mapping[str, object]  # what a folder's defaults change of the paper's settings
-    training: Mapping[str, object] = field(default_factory=dict)  # where its own differs from `TrainConfig`
+    training: Mapping[str, object] = field(
+        default_factory=dict
+    )  # where its defaults differ from `TrainConfig`'s
     times: Literal["needed", "optional", "unused"] = "needed"  # those of the training sentences
 
     def load(self) -> "type[Method]":
@@ -61,11 +64,18 @@ _SPANCHAIN_TRAINING = {
     "weight_decay": 1,
 }
 
-METHODS = {
-    "VPTR": Entry("grounding.methods.vptr.method:VPTR", VPTRConfig, _SMALL_VPTR),
-    "SVPTR": Entry("grounding.methods.vptr.semi_supervised:SVPTR", SVPTRConfig, _SMALL_SVPTR),
-    "CRM": Entry("grounding.methods.crm.method:CRM", CRMConfig, _SMALL_CRM, _CRM_TRAINING, "unused"),
-    "SpanChain": Entry(
-        "grounding.methods.spanchain.method:SpanChain", SpanChainConfig, {}, _SPANCHAIN_TRAINING, "optional"
-    ),
-}
+METHODS = Registry(
+    "paraground.methods",
+    {
+        "VPTR": Entry("grounding.methods.vptr.method:VPTR", VPTRConfig, _SMALL_VPTR),
+        "SVPTR": Entry("grounding.methods.vptr.semi_supervised:SVPTR", SVPTRConfig, _SMALL_SVPTR),
+        "CRM": Entry("grounding.methods.crm.method:CRM", CRMConfig, _SMALL_CRM, _CRM_TRAINING, "unused"),
+        "SpanChain": Entry(
+            "grounding.methods.spanchain.method:SpanChain",
+            SpanChainConfig,
+            {},
+            _SPANCHAIN_TRAINING,
+            "optional",
+        ),
+    },
+)

@@ -115,7 +115,7 @@ def _find_inputs(source: Path, grounder: "Grounder", entry: str) -> list[_Input]
         reads_videos = grounder.manifest.extractor is not None
         files = walk(source, VIDEO_SUFFIXES if reads_videos else FEATURE_SUFFIXES)
         if not files and walk(source, VIDEO_SUFFIXES):
-            grounder.require_extractor()
+            grounder.model.require_video_encoder()
         if not files:
             raise InputError(f"{source}: holds no {'videos' if reads_videos else 'feature files'}")
     elif source.exists():

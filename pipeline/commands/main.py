@@ -11,12 +11,12 @@ import sys
 from collections.abc import Sequence
 
 from extractors.support.errors import InputError
-from pipeline.commands import check_command, gc, ground, runs, score, serve
+from pipeline.commands import check, gc, ground, runs, score, serve
 
 COMMANDS = {
     "ground": ground,
     "serve": serve,
-    "check": check_command,
+    "check": check,
     "score": score,
     "runs": runs,
     "gc": gc,

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
-from extractors.support.checksums import sha256
+from extractors.support.checksums import key_of, sha256
 from extractors.support.errors import InputError, abbreviate
 from grounding.paragraph import Paragraph
 from grounding.training.sampling import hash_fraction
@@ -16,7 +16,6 @@ from pipeline.datasets.benchmarks import ORDERS, Benchmark
 from pipeline.datasets.library import Library
 from pipeline.datasets.names import strip_extensions
 from pipeline.datasets.sentences import Sentence
-from pipeline.store.artifacts import key_of
 
 VAL_SHARE = 0.1
 SMALL_SPLIT = 10  # a drawn test split with fewer videos than this is kept near its share

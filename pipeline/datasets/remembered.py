@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from extractors.support.checksums import key_of
 from pipeline.datasets.dataset import Dataset
-from pipeline.store.artifacts import key_of
 from pipeline.store.ledger import Ledger
 
 Contents = dict[str, list[str]]  # by video: [its entry in an HDF5 file or "", the digest of its file]

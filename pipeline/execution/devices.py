@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from extractors.config import DeviceConfig
 from extractors.support.progress import log
 from pipeline.config import PlaceConfig
-from pipeline.plans.run import Plan
+from pipeline.plans.context import Plan
 from pipeline.store.locks import locked, try_lock
 
 if TYPE_CHECKING:
@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
 
 def cpu_share(plan: Plan, at_once: int) -> float:
-    """For one of several tasks. A Slurm job has cores of its own."""
+    """Return the share of the cores for one of several tasks. A Slurm job has cores of its own."""
     config = plan.config(PlaceConfig)
     return config.cpu_share if config.executor == "slurm" else min(config.cpu_share, 1 / at_once)
 
 
 @contextmanager
 def reserve_device(plan: Plan) -> Iterator["torch.device"]:
-    """A GPU that is named by its number is used whoever else is on it."""
+    """Give a task its device. A GPU that is named by its number is used even if others are on it."""
     from extractors.support import devices
 
     device, share = devices.pick_device(plan.config(DeviceConfig).device), plan.config(PlaceConfig).cpu_share
@@ -39,8 +39,8 @@ def reserve_device(plan: Plan) -> Iterator["torch.device"]:
 
 @contextmanager
 def free_gpu(store: Path, ids: Sequence[str]) -> Iterator[int]:
-    """The number of one that no other task of this store has."""
-    locks = [locked(store, f"gpu {own}") for own in ids]
+    """Wait for a GPU that no other task of this store has, and give its number."""
+    locks = [locked(store, f"gpu {gpu}") for gpu in ids]
     for attempt in count():
         for number, lock in enumerate(locks):
             if try_lock(lock):

@@ -17,16 +17,16 @@ from extractors.support.errors import InputError, as_input_error, plain_os_error
 from extractors.support.progress import log
 from extractors.support.shutdown import cleanup_on_stop, stop_when
 from pipeline.config import PlaceConfig
-from pipeline.plans.run import Plan
+from pipeline.plans.context import Context, Plan
 from pipeline.store import locks
+from pipeline.store.kinds import JOBS
 
-JOBS = "jobs"
 MOST_TIMEOUTS = 100  # an epoch or a video that outlasts the time limit would be requeued for ever
-_OURS = ("array", "error", "nodes", "ntasks", "ntasks-per-node", "output", "signal", "time")
+_SET_BY_US = ("array", "error", "nodes", "ntasks", "ntasks-per-node", "output", "signal", "time")
 
 
 def check(config: PlaceConfig) -> None:
-    """Before any work is done."""
+    """Refuse options or a machine that cannot work, before any work is done."""
     _options(config)
     with as_input_error("--executor slurm", "needs the extra: pip install '.[slurm]'", ImportError):
         import submitit  # noqa: F401
@@ -36,7 +36,13 @@ def check(config: PlaceConfig) -> None:
         )
 
 
-def submit(title: str, build: Callable[[Plan], None], plan: Plan, done: Callable[[], bool]) -> None:
+def submit(
+    title: str,
+    make_plan: Callable[[Context], Plan],
+    build: Callable[[Any], None],
+    plan: Plan,
+    done: Callable[[], bool],
+) -> None:
     import submitit
 
     config, root = plan.config(PlaceConfig), plan.store.root.absolute()
@@ -51,7 +57,9 @@ def submit(title: str, build: Callable[[Plan], None], plan: Plan, done: Callable
         stderr_to_stdout=True,
         additional_parameters={"requeue": True, **_options(config)},
     )
-    stage = _Stage(build, plan.given, plan.method, locks.command(), locks.lease_lock(root))
+    stage = _Stage(
+        make_plan, build, plan.context.given, plan.context.method, locks.command(), locks.lease_lock(root)
+    )
     with as_input_error(title, "Slurm refused the job", submitit.core.utils.FailedJobError):
         job = executor.submit(stage)
     cancel = partial(job.cancel, check=False)
@@ -73,7 +81,10 @@ def submit(title: str, build: Callable[[Plan], None], plan: Plan, done: Callable
 
 @dataclass(frozen=True)
 class _Stage:
-    build: Callable[[Plan], None]
+    """The work of one job. The job makes its own plan, from the same settings."""
+
+    make_plan: Callable[[Context], Plan]
+    build: Callable[[Any], None]
     settings: Mapping[str, object]
     method: str
     command: str
@@ -91,13 +102,13 @@ class _Stage:
         stop_when(self._orphaned, 1)
         try:
             with locks.new_command(self.command), plain_os_errors():
-                self.build(Plan(self.settings, self.method))
+                self.build(self.make_plan(Context(self.settings, self.method)))
         except InputError as error:
             return error
         return None
 
     def checkpoint(self) -> Any:
-        """What submitit requeues. The store has all that there is to keep."""
+        """Return what submitit requeues. The store already holds the progress."""
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self)
@@ -109,26 +120,26 @@ class _Stage:
 
 
 def _wait(title: str, job: Any) -> None:
-    """submitit would ask sacct, which many clusters lack, and then never learn that a job has died."""
-    start = asked = time.monotonic()
-    told, absences = "", 0
+    """Wait for the job's result. submitit would ask sacct, which many clusters lack."""
+    start = last_asked = time.monotonic()
+    last_state, absences = "", 0
     while not job.paths.result_pickle.exists():
         time.sleep(0.2)
-        if (now := time.monotonic()) - asked < min(1 + (now - start) / 10, 30):
+        if (now := time.monotonic()) - last_asked < min(1 + (now - start) / 10, 30):
             continue
-        asked, state = now, _state(job.job_id)
+        last_asked, state = now, _state(job.job_id)
         absences = absences + 1 if state == "" else 0
         if absences == 4:  # its result has had time to show on a network disk
             raise InputError(
                 f"{job.paths.stdout}: Slurm job {job.job_id} ended without a result, as when it is cancelled "
                 "or runs out of memory. The same command carries on from where it was"
             )
-        if state and state != told:
-            log(f"{title}: Slurm job {job.job_id} is {(told := state)}")
+        if state and state != last_state:
+            log(f"{title}: Slurm job {job.job_id} is {(last_state := state)}")
 
 
 def _state(job: str) -> str | None:
-    """Empty if the job has left the queue, and None if Slurm does not answer."""
+    """Return a job's state. It is empty if the job has left the queue, and None if Slurm does not answer."""
     done = subprocess.run(["squeue", "-h", "-j", job, "-o", "%T (%r)"], capture_output=True, text=True)
     if done.returncode:
         return "" if "Invalid job id" in done.stderr else None
@@ -142,8 +153,7 @@ def _options(config: PlaceConfig) -> dict[str, str | bool]:
     for name, value in options.items():
         if not re.fullmatch("[a-z][a-z-]+", name) or "\n" in str(value):
             raise InputError(f"--slurm-options takes words like partition=gpu or exclusive, not {name!r}")
-        if name in _OURS:
-            raise InputError(
-                f"--slurm-options cannot set {name}" + "; use --slurm-minutes" * (name == "time")
-            )
+        if name in _SET_BY_US:
+            advice = "; use --slurm-minutes" if name == "time" else ""
+            raise InputError(f"--slurm-options cannot set {name}{advice}")
     return options

@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from extractors.support.atomic import write_text
+from extractors.support.checksums import key_of
 from grounding.config import TrainConfig
 from pipeline.csv_files import format_table
 from pipeline.experiments import plots
 from pipeline.experiments.published import PAPERS
-from pipeline.experiments.sweep import Row, Settings, describe, show
-from pipeline.plans.run import Plan
+from pipeline.experiments.sweep import Row, Settings
+from pipeline.results.settings_text import describe, show
+from pipeline.plans.run import RunPlan
 from pipeline.results.result import TITLES, measure_title, read_result, result_caveats
 from pipeline.results.tables import Cell, Spread, Table, spread
-from pipeline.store.artifacts import Artifact, PerVideoArtifacts, Store, key_of
+from pipeline.store.artifacts import Store, Stored
 
 BLIND = ("equal_split", "blind_prior")
 SPREAD_NOTE = "Scores are percent: the mean over the seeds and, after ±, their standard deviation."
@@ -28,14 +30,14 @@ class Group:
     """A row, and its run for each seed."""
 
     row: Row
-    plans: Sequence[Plan]
+    plans: Sequence[RunPlan]
 
     @cached_property
     def results(self) -> list[dict[str, Any]]:
         return [read_result(plan.evaluation.path.parent) for plan in self.plans]
 
     def score(self, measure: str, beside: str = "") -> Spread | None:
-        """Of the model, or of the baseline or control `beside` it, which is given as its mean alone."""
+        """Return the model's score, or the mean score of the baseline or control that `beside` names."""
         if not beside:
             return spread(result.get(measure) for result in self.results)
         found = spread((r["baselines"] | r["controls"]).get(beside, {}).get(measure) for r in self.results)
@@ -54,11 +56,12 @@ class Experiment(ABC):
     @cached_property
     def folder(self) -> Path:
         rows = [(g.row.varied, [plan.evaluation.key for plan in g.plans]) for g in self.groups]
-        dataset = self.groups[0].plans[0].dataset.name
+        dataset = self.groups[0].plans[0].context.dataset.name
         return self.store.root / "experiments" / dataset / f"{self.name.lower()}-{key_of([1, rows])[:12]}"
 
-    def named(self) -> list[Artifact | PerVideoArtifacts]:
-        return [own for group in self.groups for plan in group.plans for own in plan.named()]
+    def artifacts_in_use(self) -> list[Stored]:
+        plans = [plan for group in self.groups for plan in group.plans]
+        return [stored for plan in plans for stored in (plan.evaluation, *plan.artifacts_in_use())]
 
     def outputs(self) -> list[Path]:
         files = ["table.md", "table.csv", "table.tex", "runs.csv"]
@@ -135,7 +138,11 @@ class Comparison(Experiment):
         return Table(title, columns, rows, notes, self.caveats())
 
     def plot_names(self) -> list[str]:
-        return ["scores"] + ["fractions"] * any("labeled_fraction" in g.row.varied for g in self.groups)
+        return (
+            ["scores", "fractions"]
+            if any("labeled_fraction" in g.row.varied for g in self.groups)
+            else ["scores"]
+        )
 
     def plot(self, table: Table) -> None:
         series = {TITLES.get(n, "Model"): [g.score("miou", n) for g in self.groups] for n in ("", *BLIND)}
@@ -148,7 +155,9 @@ class Comparison(Experiment):
             )
 
     def _measures(self) -> list[str]:
-        names = _unique(name for own in self.distinct("intervals") for name in own if name != "miou")
+        names = _unique(
+            name for intervals in self.distinct("intervals") for name in intervals if name != "miou"
+        )
         return [*(name for name in names if not name.startswith("r5")), "miou"]
 
     def _curves(self, measure: str) -> dict[str, dict[float, Spread]]:
@@ -169,7 +178,7 @@ class Comparison(Experiment):
 
 
 class Reproduction(Experiment):
-    """Its groups are the paper's claims, in order."""
+    """A paper's published rows beside ours. It has one group for each of the paper's claims, in order."""
 
     def table(self) -> Table:
         paper, dataset = PAPERS[self.name.removeprefix("Reproduce")], self.distinct("dataset")[0]

@@ -13,7 +13,8 @@ from grounding.paragraph import Paragraph
 from grounding.scoring.consistency import temporal_consistency
 from grounding.scoring.metrics import RULES, ScoreConfig, Scorer
 from pipeline.results.tables import Cell, Spread, Table
-from pipeline.store.artifacts import EVALUATION, open_artifact
+from pipeline.store.artifacts import open_artifact
+from pipeline.store.kinds import EVALUATION
 
 FEW_VIDEOS = 10  # scores from fewer videos than this come with a warning
 TITLES = {  # of the baselines and the controls

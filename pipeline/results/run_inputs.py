@@ -12,26 +12,12 @@ from typing import Any
 from extractors.support.errors import DamagedFileError
 from extractors.text.word_vectors import GENSIM_NAMES
 from grounding.bundle import FOLDER, PCA_FILE, VECTORS
-from pipeline.store.artifacts import EVALUATION, TRAINING, key_of, open_artifact, read_recipe
-from pipeline.store.references import NEEDS
+from pipeline.store.artifacts import open_artifact, read_recipe
+from pipeline.store.kinds import EVALUATION, NEEDS, TRAINING
+from extractors.support.checksums import key_of
 
 INPUTS_ATTRIBUTE = "inputs"  # of evaluation.h5
 SHOWN = 8  # this many characters of a hash are shown
-
-
-def describe_inputs(plan: Any, split: str, feature_digests: Mapping[str, str]) -> dict[str, str]:
-    # The key of ready features changes with any entry of their file, so their own content is used.
-    contents = feature_digests if plan.sources.kind == "features" else plan.features.items
-    inputs = {}
-    for title, name in (("training", "train"), ("validation", "val"), ("scored", split)):
-        paragraphs = sorted(plan.paragraphs(name), key=lambda p: p.video)
-        labels = [(p.video, *label) for p in paragraphs for label in zip(p.sentences, p.spans)]
-        inputs[f"{title} videos"] = key_of({p.video: contents[p.video] for p in paragraphs})[:SHOWN]
-        inputs[f"{title} labels"] = key_of(labels)[:SHOWN]
-    return inputs | {
-        "word vectors": describe_vectors(plan.vectors.recipe),
-        "PCA": describe_pca(plan.pca.path),
-    }
 
 
 def differing_inputs(runs: Sequence[Path]) -> dict[str, list[str]]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from extractors.support.checksums import key_of
 from extractors.support.errors import DamagedFileError, InputError, abbreviate
 from extractors.support.progress import count_noun
 from grounding.scoring.metrics import ScoreConfig, Scorer
@@ -19,7 +20,8 @@ from pipeline.results.result import TITLES, damaged_files, measure_title, read_r
 from pipeline.results.run_inputs import differing_inputs
 from pipeline.results.settings_text import describe, show
 from pipeline.results.tables import Cell, Spread, Table, spread
-from pipeline.store.artifacts import EVALUATION, key_of, read_recipe
+from pipeline.store.artifacts import read_recipe
+from pipeline.store.kinds import EVALUATION
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from pipeline.datasets.names import match
 from pipeline.datasets.sentences import Sentence
 from pipeline.results.predictions import read_predictions
 from pipeline.results.result import read_result, score_paragraphs, with_misses
-from pipeline.store.artifacts import EVALUATION
+from pipeline.store.kinds import EVALUATION
 
 SAME_TIME = 0.06  # true times this many seconds apart count as equal, since files round them
 

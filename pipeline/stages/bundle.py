@@ -1,88 +1,53 @@
-"""Puts a run's model together as a bundle that needs no store."""
+"""Writes a trained model as a bundle that needs no store, copies it into a run, and checks both."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from extractors.config import BackboneConfig
 from extractors.signature import Signature
 from extractors.support.atomic import copy_file, undo_hard_link
 from extractors.support.checksums import checksum_of, sha256
-from extractors.support.errors import DamagedFileError
+from extractors.support.errors import DamagedFileError, InputError
 from extractors.video_encoder import NAMED_WEIGHTS
 from grounding.bundle import CHECKED_FILES, FOLDER, MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from pipeline.config import ParagraphConfig
-from pipeline.plans.run import Plan
+from pipeline.plans.features import ExtractionPlan, ImportPlan
+from pipeline.plans.run import RunPlan
 from pipeline.stages.feature_io import FeatureIndex, read_features
-from pipeline.stages.ownership import verify_weights
-from pipeline.stages.train import has_its_weights, weights_path
+from pipeline.stages.ownership import has_its_weights, verify_weights, weights_path
 from pipeline.store.artifacts import Artifact, Output, quarantine
 from pipeline.store.locks import use
 
 SIGNATURE_VIDEOS = 100
 
 
-def folder_of(plan: Plan) -> Path:
+def folder_in_run(plan: RunPlan) -> Path:
     return plan.evaluation.path.with_name(FOLDER)
 
 
-def outputs(plan: Plan) -> list[Output]:
-    """As artifacts, the vectors and the PCA are checked against their recipes."""
-    folder = folder_of(plan)
-    copies = [Artifact(folder / VECTORS, plan.vectors.recipe), Artifact(folder / PCA_FILE, plan.pca.recipe)]
+def files_in(plan: RunPlan, folder: Path) -> list[Output]:
+    """Return a bundle's files. As artifacts, the vectors and the PCA are checked against their recipes."""
+    copies = [Artifact(folder / name, original.recipe) for name, original in _shared_files(plan).items()]
     return [folder / MANIFEST, folder / WEIGHTS, *copies]
 
 
-def undo_hard_links(plan: Plan) -> None:
-    """Older bundles are hard links to the store's files, so that a change to one changes many runs."""
-    stored = [weights_path(plan), plan.vectors.path, plan.pca.path, *plan.store.root.glob("backbones/[!.]*")]
-    for path in (*stored, *folder_of(plan).glob("[!.]*")):
-        undo_hard_link(path)
-
-
-def has_the_models_weights(plan: Plan) -> bool:
-    """Whether the bundle's weights are its model's. If they are not, they are set aside."""
-    bundled = folder_of(plan) / WEIGHTS
-    if not verify_weights(bundled, plan.model):
-        return False
-    if has_its_weights(plan) and checksum_of(bundled) != checksum_of(weights_path(plan)):
-        quarantine(bundled)
-    return bundled.exists()
-
-
-def has_the_right_backbone(plan: Plan) -> bool:
-    """False if the bundle holds another backbone's checkpoint, which is then set aside."""
-    if plan.sources.kind == "features" or plan.weights in NAMED_WEIGHTS:
-        return True
-    for bundled in folder_of(plan).glob("backbone.*"):
-        stored = plan.store.root / "backbones" / f"{plan.weights}{bundled.suffix}"
-        # A copy has its original's time stamp, which spares every rerun the hashing of a large file.
-        untouched = stored.exists() and stored.stat().st_mtime_ns == bundled.stat().st_mtime_ns
-        if not untouched and sha256(bundled) != plan.weights:
-            quarantine(bundled)
-            bundled.with_name(MANIFEST).unlink(missing_ok=True)  # so that the bundle is written again
-            return False
-    return True
-
-
-def write_bundle(plan: Plan, caveats: list[str]) -> None:
-    folder, signature, backbone = folder_of(plan), None, None
-    files = {WEIGHTS: weights_path(plan), VECTORS: plan.vectors.path, PCA_FILE: plan.pca.path}
-    if plan.sources.kind == "features":
-        videos = plan.pca_videos[:SIGNATURE_VIDEOS]
-        signature = asdict(Signature.of(read_features(plan.features[video]).values for video in videos))
-    elif backbone := _stored_backbone(plan):
-        files[f"backbone{backbone.suffix}"] = backbone
-    for artifact in (plan.vectors, plan.pca):
+def write_bundle(plan: RunPlan, caveats: list[str]) -> None:
+    """Put beside a model's weights all else that it needs to answer."""
+    folder, features, signature = plan.model.path.parent, plan.features, None
+    for name, artifact in _shared_files(plan).items():
         if not artifact.verify_or_quarantine():
             raise DamagedFileError(artifact.path, gone=True)
-    for name, source in files.items():
-        copy_file(source, folder / name)
+        copy_file(artifact.path, folder / name)
+    if isinstance(features, ImportPlan):
+        videos = plan.projection.training_videos[:SIGNATURE_VIDEOS]
+        signature = asdict(Signature.of(read_features(features.files[video]).values for video in videos))
+    if backbone := _keep_backbone(plan):
+        copy_file(backbone, folder / f"backbone{backbone.suffix}")
     Manifest(
         plan.method,
         plan.model_settings | plan.config(ParagraphConfig).keyed(),
-        plan.dataset.name,
-        dict(plan.features.recipe),
-        FeatureIndex.read(plan.features).width,
+        plan.context.dataset.name,
+        dict(features.files.recipe),
+        FeatureIndex.read(features.files).width,
         signature,
         f"backbone{backbone.suffix}" if backbone else "",
         caveats,
@@ -91,19 +56,82 @@ def write_bundle(plan: Plan, caveats: list[str]) -> None:
     ).write(folder)
 
 
-def _stored_backbone(plan: Plan) -> Path | None:
-    """A copy of the user's own checkpoint, unless that was deleted before any was made."""
-    if plan.weights in NAMED_WEIGHTS:
+def copy_into_run(plan: RunPlan, manifest: Manifest) -> None:
+    """Copy the model's bundle. Runs that share a model may differ in their name and in --max-sentences."""
+    for name in filter(None, (*CHECKED_FILES, manifest.backbone_file)):
+        copy_file(plan.model.path.with_name(name), folder_in_run(plan) / name)
+    settings = manifest.settings | plan.config(ParagraphConfig).keyed()
+    replace(manifest, dataset=plan.context.dataset.name, settings=settings).write(folder_in_run(plan))
+
+
+def verify_in_model(plan: RunPlan) -> bool:
+    """Tell whether the bundle in the model's folder is whole. Files of another model are set aside."""
+    folder = plan.model.path.parent
+    try:
+        manifest = Manifest.read(folder)
+    except InputError:
+        quarantine(folder / MANIFEST)
+        return False
+    checksums = {name: checksum_of(folder / name) for name in CHECKED_FILES}
+    fits = (manifest.model, manifest.files) == (plan.model.key, checksums) and (
+        folder / manifest.backbone_file
+    ).exists()
+    return has_its_weights(plan) and _verify_backbone(plan, folder) and fits
+
+
+def verify_in_run(plan: RunPlan) -> bool:
+    """Tell whether the run's bundle has its model's weights and backbone. Any others are set aside."""
+    weights = folder_in_run(plan) / WEIGHTS
+    if verify_weights(weights, plan.model) and has_its_weights(plan):  # noqa: SIM102
+        if checksum_of(weights) != checksum_of(weights_path(plan)):
+            quarantine(weights)
+    return _verify_backbone(plan, weights.parent) and weights.exists()
+
+
+def undo_hard_links(plan: RunPlan) -> None:
+    """Turn the first release's bundles into copies. As hard links, a change to one changed many runs."""
+    stored = [weights_path(plan), *(artifact.path for artifact in _shared_files(plan).values())]
+    for path in (*stored, *plan.store.root.glob("backbones/[!.]*"), *folder_in_run(plan).glob("[!.]*")):
+        undo_hard_link(path)
+
+
+def _shared_files(plan: RunPlan) -> dict[str, Artifact]:
+    return {VECTORS: plan.text.vectors, PCA_FILE: plan.projection.pca}
+
+
+def _backbone_in_store(plan: RunPlan) -> Path | None:
+    """Return where the store keeps a copy of the user's own checkpoint, if there is such a checkpoint."""
+    features = plan.features
+    if not (isinstance(features, ExtractionPlan) and features.given_weights):
         return None
-    source = Path(plan.config(BackboneConfig).weights).expanduser()
-    kept = (
-        plan.store.root
-        / "backbones"
-        / (plan.weights + (source.suffix if source.suffix in (".safetensors", ".npz") else ".pth"))
-    )
+    suffix, digest = features.given_weights.suffix, features.encoder.weights
+    name = digest + (suffix if suffix in (".safetensors", ".npz") else ".pth")
+    return None if digest in NAMED_WEIGHTS else plan.store.root / "backbones" / name
+
+
+def _keep_backbone(plan: RunPlan) -> Path | None:
+    """Return the store's copy of the user's own checkpoint, unless that was deleted before any was made."""
+    if not (kept := _backbone_in_store(plan)):
+        return None
     use(plan.store.root, [kept])
-    if kept.exists() and sha256(kept) != plan.weights:
+    if kept.exists() and sha256(kept) != kept.stem:
         quarantine(kept)
+    source = Path(str(plan.context.settings["weights"])).expanduser()
     if not kept.exists() and source.is_file():
-        copy_file(source, kept)
+        with plan.context.ledger.unchanged(source):
+            copy_file(source, kept)
     return kept if kept.exists() else None
+
+
+def _verify_backbone(plan: RunPlan, folder: Path) -> bool:
+    """Tell whether a bundle holds no checkpoint of another backbone. Such a file is set aside."""
+    if not (kept := _backbone_in_store(plan)):
+        return True
+    for bundled in folder.glob("backbone.*"):
+        # A copy has its original's time stamp, which spares every rerun the hashing of a large file.
+        untouched = kept.exists() and kept.stat().st_mtime_ns == bundled.stat().st_mtime_ns
+        if not untouched and sha256(bundled) != kept.stem:
+            quarantine(bundled)
+            bundled.with_name(MANIFEST).unlink(missing_ok=True)  # so that the bundle is written again
+            return False
+    return True

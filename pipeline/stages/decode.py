@@ -1,59 +1,68 @@
-"""DecodeVideos: each video's timeline and, on request, its resized frames."""
+"""DecodeVideos: stores each video's timeline and, on request, its resized frames."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 from extractors.config import DecodeConfig
 from extractors.geometry import Geometry
-from extractors.support.errors import InputError
 from extractors.support.progress import log
 from extractors.video.reading import scan, stream_frames
 from extractors.video.timeline import Timeline
-from pipeline.execution.claims import fill, write_index
-from pipeline.plans.run import Plan
+from extractors.video_encoder import VideoInput
+from pipeline.execution.claims import index_good_videos, write_missing
+from pipeline.plans.features import ExtractionPlan
 from pipeline.store.artifacts import Artifact, PerVideoArtifacts
 
 
-def shelves(plan: Plan) -> list[PerVideoArtifacts]:
-    return [plan.timelines, plan.frames] if plan.config(DecodeConfig).keep_frames else [plan.timelines]
+def outputs(plan: ExtractionPlan) -> list[PerVideoArtifacts]:
+    return [plan.timelines, *plan.kept_frames]
 
 
-def decode_videos(plan: Plan) -> None:
+def decode_videos(plan: ExtractionPlan) -> None:
     if plan.sources.unused:
         log(f"Leaving out {plan.sources.unused:,} videos that no annotation names.")
-    for shelf, write in zip(shelves(plan), (write_timeline, _write_frames)):
-        fill(plan, shelf, f"Decode {shelf.recipe['stage']}", write)
-    if not is_deferred(plan):
-        index(plan, shelves(plan))
+    for files, write in zip(outputs(plan), (write_timeline, _write_frames)):
+        write_missing(plan, files, f"Decode {files.recipe['stage']}", partial(write, plan))
+    if not leaves_errors_to_extraction(plan):
+        write_indexes(plan, outputs(plan))
 
 
-def is_deferred(plan: Plan) -> bool:
-    """Whether there are bad videos that extraction is to name, once it has done the others."""
-    return bool(
-        plan.given.get("for_extraction") and not plan.skips and any(map(plan.bad_videos, shelves(plan)))
-    )
+def leaves_errors_to_extraction(plan: ExtractionPlan) -> bool:
+    """Tell whether there are bad videos that extraction will name, once it has done the others."""
+    if not plan.context.given.get("for_extraction") or plan.skips_bad_videos:
+        return False
+    return any(map(plan.bad_videos, outputs(plan)))
 
 
-def index(plan: Plan, filled: Sequence[PerVideoArtifacts]) -> None:
-    for shelf in reversed(filled):  # the last knows of every bad video
-        write_index(plan, shelf, _write_index)
+def write_indexes(plan: ExtractionPlan, finished: Sequence[PerVideoArtifacts]) -> None:
+    def write(files: PerVideoArtifacts) -> None:
+        with files.write_index():
+            pass
+
+    for files in reversed(finished):  # the last knows of every bad video
+        index_good_videos(plan, files, write)
 
 
-def _write_index(shelf: PerVideoArtifacts) -> None:
-    with shelf.write_index():
-        pass
+def video_input(plan: ExtractionPlan, video: str, to_the_end: bool = True) -> VideoInput:
+    """Return a video for the encoder, read from its own file. Late damage shows only `to_the_end`."""
+    timeline = read_timeline(plan.timelines[video])
+
+    def read(geometry: Geometry, positions: np.ndarray) -> Iterator[np.ndarray]:
+        with plan.context.ledger.unchanged(path := plan.source_file(video)):
+            yield from stream_frames(
+                path, timeline, plan.config(DecodeConfig), geometry, positions, to_the_end
+            )
+
+    return VideoInput(video, timeline, read)
 
 
-def video_file(plan: Plan, video: str) -> Path:
-    if path := plan.sources.by_video[video].path:
-        return path
-    raise InputError(
-        f"{video}: is not among the {plan.sources.kind} of {plan.dataset.folder}, "
-        "and the store has nothing made from it with these settings"
-    )
+def stored_frames(artifact: Artifact, _: Geometry, positions: np.ndarray) -> Iterator[np.ndarray]:
+    with artifact.read() as file:
+        frames = file["frames"]
+        yield from (frames[position] for position in positions)
 
 
 def read_timeline(artifact: Artifact) -> Timeline:
@@ -66,27 +75,8 @@ def read_timeline(artifact: Artifact) -> Timeline:
         return Timeline(file["times"][()], **stored)
 
 
-def video_frames(
-    plan: Plan,
-    video: str,
-    timeline: Timeline,
-    geometry: Geometry,
-    positions: np.ndarray,
-    to_the_end: bool = True,
-) -> Iterator[np.ndarray]:
-    path, config = video_file(plan, video), plan.config(DecodeConfig)
-    with plan.ledger.unchanged(path):
-        yield from stream_frames(path, timeline, config, geometry, positions, to_the_end)
-
-
-def stored_frames(artifact: Artifact, positions: np.ndarray) -> Iterator[np.ndarray]:
-    with artifact.read() as file:
-        frames = file["frames"]
-        yield from (frames[position] for position in positions)
-
-
-def write_timeline(plan: Plan, video: str) -> None:
-    with plan.ledger.unchanged(path := video_file(plan, video)):
+def write_timeline(plan: ExtractionPlan, video: str) -> None:
+    with plan.context.ledger.unchanged(path := plan.source_file(video)):
         timeline = scan(path, plan.config(DecodeConfig))
     for note in timeline.notes:
         log(f"{path}: {note}")
@@ -96,13 +86,14 @@ def write_timeline(plan: Plan, video: str) -> None:
         file.attrs.update({name: value for name, value in attributes.items() if name != "times"})
 
 
-def _write_frames(plan: Plan, video: str) -> None:
-    timeline, geometry = read_timeline(plan.timelines[video]), Geometry(**plan.frames.recipe["geometry"])
-    times = timeline.sample(plan.config(DecodeConfig).fps)[1]
-    with plan.frames[video].write() as file:
+def _write_frames(plan: ExtractionPlan, video: str) -> None:
+    source, (files,) = video_input(plan, video), plan.kept_frames
+    geometry, times = (
+        Geometry(**files.recipe["geometry"]),
+        source.timeline.sample(plan.config(DecodeConfig).fps)[1],
+    )
+    with files[video].write() as file:
         file["times"] = times
         frames = file.create_dataset("frames", (len(times), geometry.crop, geometry.crop, 3), np.uint8)
-        for position, frame in enumerate(
-            video_frames(plan, video, timeline, geometry, np.arange(len(times)))
-        ):
+        for position, frame in enumerate(source.read(geometry, np.arange(len(times)))):
             frames[position] = frame

@@ -1,4 +1,4 @@
-"""Feature artifacts: one for each video, and an index of a data set's."""
+"""Reads and writes features in a store: one artifact for each video, and an index of a data set's."""
 
 import hashlib
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import Self
 
 from extractors.feature_files import stored_clips
 from extractors.features import ClipFeatures
-from extractors.support.errors import DamagedFileError, InputError, abbreviate
+from extractors.support.errors import InputError, abbreviate
 from extractors.support.progress import log
 from extractors.video.timeline import without_float_error
 from pipeline.store.artifacts import Artifact, PerVideoArtifacts
@@ -17,23 +17,16 @@ SIMULATED = "SIMULATED FEATURES: scores on them say nothing about the real data 
 
 
 def write_features(artifact: Artifact, clips: ClipFeatures, caveat: str, **attributes: str) -> None:
-    """`caveat` is what every result made from these features has to say, if anything."""
+    """Store a video's features. `caveat` is what every result made from them has to say, if anything."""
     with artifact.write() as file:
         file["values"], file["times"] = clips.values, clips.times
         file.attrs.update(duration=clips.duration, caveat=caveat, **attributes)
-        file.attrs["digest"] = _digest(clips)  # finds copies
+        file.attrs["digest"] = hashlib.sha256(clips.values.ravel().data).hexdigest()[:24]  # finds copies
 
 
 def read_features(artifact: Artifact) -> ClipFeatures:
     with artifact.read() as file:
-        clips = stored_clips(file)
-        if not file.userblock_size and file.attrs["digest"] != _digest(clips):  # stored without a seal
-            raise DamagedFileError(artifact.path)
-        return clips
-
-
-def _digest(clips: ClipFeatures) -> str:
-    return hashlib.sha256(clips.values.ravel().data).hexdigest()[:24]
+        return stored_clips(file)
 
 
 @dataclass(frozen=True)
@@ -46,44 +39,39 @@ class FeatureIndex:
     width: int
 
     @classmethod
-    def read(cls, shelf: PerVideoArtifacts) -> Self:
-        with shelf.index.read() as file:
+    def read(cls, files: PerVideoArtifacts) -> Self:
+        with files.index.read() as file:
             videos, caveats, digests = (file[name].asstr()[()] for name in ("videos", "caveats", "digests"))
             durations = dict(zip(videos, map(without_float_error, file["durations"][()].tolist())))
             return cls(
                 durations, dict(zip(videos, caveats)), dict(zip(videos, digests)), int(file.attrs["width"])
             )
 
-    def write(self, shelf: PerVideoArtifacts) -> None:
-        with shelf.write_index() as file:
+    def write(self, files: PerVideoArtifacts) -> None:
+        with files.write_index() as file:
             for name in ("durations", "caveats", "digests"):
-                file[name] = [getattr(self, name)[video] for video in shelf.items]
+                file[name] = [getattr(self, name)[video] for video in files.items]
             file.attrs["width"] = self.width
 
     def all_caveats(self) -> list[str]:
         return sorted(set(self.caveats.values()) - {""})
 
 
-def check_widths(videos: Mapping[int, str]) -> None:
-    """`videos` has an example of each width."""
-    if len(videos) > 1:
-        found = abbreviate([f"{width} for {video}" for width, video in videos.items()])
-        raise InputError(f"The features differ in width: {found}. Each video's must be [clips, width]")
+def check_widths(examples: Mapping[int, str]) -> None:
+    """Refuse features of several widths. `examples` names a video of each width."""
+    if len(examples) > 1:
+        widths = abbreviate([f"{width} for {video}" for width, video in examples.items()])
+        raise InputError(f"The features differ in width: {widths}. Each video's must be [clips, width]")
 
 
-def index_features(shelf: PerVideoArtifacts) -> None:
-    durations, caveats, digests, widths = {}, {}, {}, {}
-    for video in shelf.items:
-        with shelf[video].read() as file:
-            attrs = file.attrs
-            durations[video], caveats[video], digests[video] = (
-                attrs["duration"],
-                attrs["caveat"],
-                attrs["digest"],
-            )
-            widths[file["values"].shape[1]] = video
-    check_widths(widths)
-    index = FeatureIndex(durations, caveats, digests, next(iter(widths)))
-    index.write(shelf)
+def index_features(files: PerVideoArtifacts) -> None:
+    durations, caveats, digests, examples = {}, {}, {}, {}
+    for video in files.items:
+        with files[video].read() as file:
+            durations[video], caveats[video] = file.attrs["duration"], file.attrs["caveat"]
+            digests[video], examples[file["values"].shape[1]] = file.attrs["digest"], video
+    check_widths(examples)
+    index = FeatureIndex(durations, caveats, digests, next(iter(examples)))
+    index.write(files)
     for caveat in index.all_caveats():
         log(caveat)

@@ -1,6 +1,6 @@
 """Tells a model's weights from those of another model that were put in their place.
 
-The seal of the weights names their model. Older weights name none, so they are judged by what the store
+The checksum of the weights names their model. Older weights name none, so they are judged by what the store
 remembers: when they were written, and what they answered.
 """
 
@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from extractors.support.atomic import undo_hard_link
 from extractors.support.checksums import checksum_of, owner_of
-from extractors.support.errors import DamagedFileError
+from extractors.support.errors import DamagedFileError, InputError
 from grounding.bundle import WEIGHTS
-from pipeline.plans.run import Plan
+from pipeline.plans.run import RunPlan
 from pipeline.store.artifacts import Artifact, quarantine, verify_or_quarantine
-from pipeline.store.references import NEEDS
+from pipeline.store.kinds import NEEDS
 
 if TYPE_CHECKING:
     from grounding.corpus import Corpus
@@ -27,8 +28,18 @@ CPU_TOLERANCE, GPU_TOLERANCE = 0.02, 0.25
 SAME_SECONDS, SAME_SHARE = 0.01, 0.9  # the same weights repeat this share of their answers this closely
 
 
+def weights_path(plan: RunPlan) -> Path:
+    return plan.model.path.with_name(WEIGHTS)
+
+
+def has_its_weights(plan: RunPlan) -> bool:
+    """Tell whether the model's folder holds the weights that were trained there. Any others are set aside."""
+    undo_hard_link(weights_path(plan))
+    return verify_weights(weights_path(plan), plan.model)
+
+
 def verify_weights(path: Path, model: Artifact) -> bool:
-    """Whether `path` holds undamaged weights of this model. Other weights are set aside."""
+    """Tell whether `path` holds undamaged weights of this model. Other weights are set aside."""
     if verify_or_quarantine(path) and _are_of_another_model(path, model):
         quarantine(path)
     return path.exists()
@@ -60,10 +71,11 @@ def _another_model_has(path: Path, model: Artifact) -> bool:
     )
 
 
-def load_verified_weights(plan: Plan, method: "Method", corpus: "Corpus", path: Path) -> None:
+def load_verified_weights(plan: RunPlan, method: "Method", corpus: "Corpus") -> None:
     """Load a model's weights. Those that name no owner must answer as they did, or they count as damaged."""
     from grounding.training.checkpoints import OtherWeights, load_weights
 
+    path = weights_path(plan)
     try:
         load_weights(method, path)
     except OtherWeights as error:
@@ -73,7 +85,7 @@ def load_verified_weights(plan: Plan, method: "Method", corpus: "Corpus", path: 
         raise DamagedFileError(path)
 
 
-def _answers_as_before(plan: Plan, method: "Method", corpus: "Corpus") -> bool:
+def _answers_as_before(plan: RunPlan, method: "Method", corpus: "Corpus") -> bool:
     """Compare with the validation score, or else with an earlier evaluation. True if there is neither."""
     from grounding.predict import condensed, predict
     from grounding.training.trainer import best_ious
@@ -82,14 +94,17 @@ def _answers_as_before(plan: Plan, method: "Method", corpus: "Corpus") -> bool:
     with plan.model.read() as file:
         summary = json.loads(file.attrs["summary"])
     if summary["val_miou"] is not None:
-        val = [p for p in plan.paragraphs("val") if p.labeled]
+        val = [p for p in plan.paragraphs.usable("val") if p.labeled]
         miou = 100 * float(np.nanmean(best_ious(predict(method, corpus, val), val, corpus)))
         on_cpu = summary["device"] == next(method.parameters()).device.type == "cpu"
         return abs(miou - summary["val_miou"]) <= (CPU_TOLERANCE if on_cpu else GPU_TOLERANCE)
-    if not plan.evaluation.verify_or_quarantine():
+    try:
+        if not plan.evaluation.verify_or_quarantine():
+            return True
+    except InputError:  # the data set has nothing to score
         return True
     with plan.evaluation.read() as file:
         before = file["predictions"][:, 0]
     before = before[~np.isnan(before[:, 0])]  # skipped videos have no answers
-    now = predict(method, corpus, plan.paragraphs(plan.evaluation.recipe["split"])).spans[:, 0]
+    now = predict(method, corpus, plan.paragraphs.usable(plan.evaluation.recipe["split"])).spans[:, 0]
     return bool((np.abs(now - before).max(1) <= SAME_SECONDS).mean() >= SAME_SHARE)

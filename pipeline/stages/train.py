@@ -1,21 +1,20 @@
-"""Train<Method>."""
+"""Train<Method>: trains a model, and leaves it as a bundle."""
 
 import json
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from extractors.support.atomic import undo_hard_link
-from grounding.bundle import WEIGHTS
+from extractors.text.encoder import EncodedText
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from pipeline.datasets.spans import check_spans
 from pipeline.execution.devices import reserve_device
-from pipeline.plans.run import Plan
+from pipeline.plans.run import RunPlan
+from pipeline.stages import bundle
 from pipeline.stages.feature_io import FeatureIndex, read_features
-from pipeline.stages.ownership import NAMES_OWNER, verify_weights
-from pipeline.stages.text import Tokens, read_tokens
-from pipeline.store.artifacts import TRAINING, Output
+from pipeline.stages.ownership import NAMES_OWNER, has_its_weights, load_verified_weights, weights_path
+from pipeline.stages.text import read_tokens
+from pipeline.store.artifacts import Output
+from pipeline.store.kinds import CHECKPOINT
 from pipeline.store.references import record_needs
 
 if TYPE_CHECKING:
@@ -24,29 +23,15 @@ if TYPE_CHECKING:
     from grounding.corpus import Corpus
     from grounding.methods.base import Method
 
-CHECKPOINT = "checkpoint.safetensors"
+UNCALIBRATED = "UNCALIBRATED: no labelled validation video was used, so confidence may be too high."
 
 
-def weights_path(plan: Plan) -> Path:
-    return plan.model.path.with_name(WEIGHTS)
+def outputs(plan: RunPlan) -> list[Output]:
+    return [plan.model, *bundle.files_in(plan, plan.model.path.parent)]
 
 
-def is_trained(folder: Path) -> bool:
-    return (folder / TRAINING).exists() and (folder / WEIGHTS).exists()
-
-
-def outputs(plan: Plan) -> list[Output]:
-    return [plan.model, weights_path(plan)]
-
-
-def has_its_weights(plan: Plan) -> bool:
-    """Whether the model's folder holds the weights that were trained there. Any others are set aside."""
-    undo_hard_link(weights_path(plan))
-    return verify_weights(weights_path(plan), plan.model)
-
-
-def new_method(plan: Plan, feature_dim: int, word_dim: int) -> "Method":
-    """From the run's seed."""
+def new_method(plan: RunPlan, feature_dim: int, word_dim: int) -> "Method":
+    """Return an untrained model, drawn from the run's seed."""
     import torch
 
     entry = METHODS[plan.method]
@@ -54,49 +39,60 @@ def new_method(plan: Plan, feature_dim: int, word_dim: int) -> "Method":
     return entry.load()(plan.config(entry.config), feature_dim, word_dim)
 
 
-def prepare(plan: Plan, index: FeatureIndex, tokens: Tokens) -> "tuple[Method, Corpus]":
-    """A new model, and the data that it reads."""
+def open_corpus(plan: RunPlan, text: EncodedText) -> "Corpus":
+    """Return the data that a method reads. A video goes by its typed name, or by its standard one."""
     from grounding.corpus import Corpus
 
-    method, shelf = new_method(plan, index.width, tokens.vectors.shape[1]), plan.projected
-    return method, Corpus(lambda video: read_features(shelf[video]), tokens.rows, tokens.vectors)
+    files, typed = (
+        plan.projection.files,
+        {name: video for video, name in plan.context.dataset.standard_names.items()},
+    )
+    return Corpus(lambda name: read_features(files[typed.get(name, name)]), text.rows, text.vectors)
 
 
-def train_model(plan: Plan) -> None:
+def train_model(plan: RunPlan) -> None:
+    index, text = FeatureIndex.read(plan.projection.files), read_tokens(plan.text.tokens)
+    check_spans(plan.context.dataset, index.durations)
+    record_needs(plan.store.root, plan.model, plan.artifacts_in_use())
     with reserve_device(plan) as device:
-        _train(plan, device)
+        method, corpus = new_method(plan, index.width, text.vectors.shape[1]), open_corpus(plan, text)
+        if plan.model.verify_or_quarantine() and has_its_weights(plan):  # only the bundle is missing
+            load_verified_weights(plan, method.to(device), corpus)
+        else:
+            _train(plan, method, corpus, index, device)
+    caveats = [*index.all_caveats(), *plan.features.caveats, *plan.context.dataset.caveats]
+    with plan.model.read() as file:
+        if method.calibration and not json.loads(file.attrs["summary"])["labeled_val_videos"]:
+            caveats.append(UNCALIBRATED)
+    bundle.write_bundle(plan, caveats)
 
 
-def _train(plan: Plan, device: "torch.device") -> None:
+def _train(
+    plan: RunPlan, method: "Method", corpus: "Corpus", index: FeatureIndex, device: "torch.device"
+) -> None:
     from grounding.training.checkpoints import save_weights
     from grounding.training.trainer import Trainer
 
-    index, folder = FeatureIndex.read(plan.projected), plan.model.path.parent
-    check_spans(plan.dataset, index.durations)
-    method, corpus = prepare(plan, index, read_tokens(plan.tokens))
-    typed = {name: video for video, name in plan.dataset.standard_names.items()}
-    corpus = replace(corpus, features=lambda name: read_features(plan.projected[typed[name]]))
-    train = [p.clipped(index.durations[typed[p.video]]) for p in plan.training_paragraphs("train")]
+    names, folder = plan.context.dataset.standard_names, plan.model.path.parent
+    durations = {names[video]: duration for video, duration in index.durations.items()}
+    train = [p.clipped(durations[p.video]) for p in plan.paragraphs.for_training("train")]
     trainer = Trainer(
-        method, corpus, train, plan.training_paragraphs("val"), plan.config(TrainConfig), device
+        method, corpus, train, plan.paragraphs.for_training("val"), plan.config(TrainConfig), device
     )
-    record_needs(plan, plan.model)
-    checkpoint = folder / CHECKPOINT
-    trainer.fit(
-        checkpoint, folder / "tensorboard", f"Train {plan.method}", index.all_caveats(), plan.model.key
-    )
+    title = f"Train {plan.method}"
+    trainer.fit(folder / CHECKPOINT, folder / "tensorboard", title, index.all_caveats(), plan.model.key)
+    history = trainer.history
     summary = {
         "videos": len({p.video for p in train}),
         "labeled_videos": len({p.video for p in trainer.labeled}),
         "labeled_val_videos": len({p.video for p in trainer.val}),
-        "epochs": len(trainer.history),
+        "epochs": len(history),
         "best_epoch": trainer.best_epoch,
-        "val_miou": trainer.history[trainer.best_epoch - 1].get("val_miou"),
+        "val_miou": history[trainer.best_epoch - 1].get("val_miou") if history else None,
         "device": device.type,
     }
     save_weights(method, weights_path(plan), plan.model.key)
     with plan.model.write() as file:
-        file.attrs[NAMES_OWNER] = True
-        file.attrs.update(summary=json.dumps(summary), caveats=json.dumps(index.all_caveats()))
-        file.update({name: [epoch[name] for epoch in trainer.history] for name in trainer.history[0]})
-    checkpoint.unlink(missing_ok=True)
+        file.attrs.update({NAMES_OWNER: True, "summary": json.dumps(summary)})
+        file.update({name: [epoch[name] for epoch in history] for name in (history[0] if history else ())})
+    (folder / CHECKPOINT).unlink(missing_ok=True)

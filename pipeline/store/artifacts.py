@@ -13,14 +13,13 @@ from typing import Any, Self
 import h5py
 
 from extractors.support.atomic import atomic_write
-from extractors.support.checksums import BLANK_CHECKSUM, is_damaged, write_checksum
-from extractors.support.checksums import key_of as key_of
+from extractors.support.checksums import BLANK_CHECKSUM, is_damaged, key_of, write_checksum
 from extractors.support.errors import DamagedFileError, InputError
 from extractors.support.progress import log
 from pipeline.store.deferred_error_file import DeferredErrorFile
+from pipeline.store.kinds import EVALUATION, TRAINING
 
 FORMAT = 1
-TRAINING, EVALUATION = "training.h5", "evaluation.h5"  # written last, so they mark their folders as whole
 DAMAGED = ".damaged"
 
 Recipe = Mapping[str, Any]
@@ -28,32 +27,26 @@ Recipe = Mapping[str, Any]
 
 @contextmanager
 def open_artifact(path: Path) -> Iterator[h5py.File]:
-    """An artifact, if it is as it was written."""
-    sealed = False
+    """Open an artifact for reading. Raises `DamagedFileError` if it is gone, or not as it was written."""
     try:
         if is_damaged(path):
             raise DamagedFileError(path)
         with h5py.File(path, "r", locking=False) as file:
-            sealed = bool(file.userblock_size)
             if (found := file.attrs["format"]) != FORMAT:
                 raise InputError(f"{path}: has format {found}; this release reads {FORMAT}")
             yield file
     except FileNotFoundError as error:
         raise DamagedFileError(path, gone=True) from error
-    except (OSError, KeyError, RuntimeError) as error:
-        if sealed or getattr(error, "errno", None):
-            raise  # not the file's fault
-        raise DamagedFileError(path) from error
 
 
 def read_recipe(path: Path) -> dict[str, Any]:
-    """What an artifact says that it was made from."""
+    """Return what an artifact says that it was made from."""
     with open_artifact(path) as file:
         return json.loads(file.attrs["recipe"])
 
 
 def quarantine(path: Path) -> None:
-    """Not deleted: it may be all that is left of a video, or hold someone's edits."""
+    """Rename a damaged file. It is not deleted: it may be all that is left of a video, or hold edits."""
     with suppress(FileNotFoundError):
         path.rename(path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{DAMAGED}"))
         log(f"{path} is damaged, or belongs elsewhere. It is set aside, and made again.")
@@ -72,7 +65,7 @@ class Artifact:
         return self.path.exists()
 
     def verify_or_quarantine(self) -> bool:
-        """Whether it exists, after being set aside if it is damaged."""
+        """Tell whether the file is there and whole. A damaged one is set aside."""
         try:
             with self.read():
                 return True
@@ -108,7 +101,7 @@ class PerVideoArtifacts:
     root: Path  # of the store
     recipe: Recipe
     items: Mapping[str, str]  # a video's name in the data set: the key of its content
-    borrowed: Recipe | None = None  # of the shelf whose files serve as this one's
+    borrowed: Recipe | None = None  # the recipe of other files that serve as these
 
     @cached_property
     def folder(self) -> Path:
@@ -117,7 +110,7 @@ class PerVideoArtifacts:
 
     @cached_property
     def index(self) -> Artifact:
-        """Says which file is whose, for one data set."""
+        """The artifact that lists each video's file, for one data set."""
         recipe = {**self.recipe, "videos": key_of(self.items)}
         return Artifact(self.root / self.recipe["stage"] / f"index-{key_of(recipe)}.h5", recipe)
 
@@ -131,12 +124,12 @@ class PerVideoArtifacts:
         )
 
     def missing(self) -> list[str]:
-        """The videos still to do. Of several names for one content, only one."""
+        """Return the videos that have no file. Of several names for one content, only one is given."""
         have = {path.stem for path in self.folder.glob("*.h5")}
         return list({item: video for video, item in self.items.items() if item not in have}.values())
 
     def verify_or_quarantine(self) -> bool:
-        """Reads only the files that changed after the index. Other damage shows when a file is used."""
+        """Tell whether all files are there, and check those that changed after the index was written."""
         if not self.index.verify_or_quarantine():
             return False
         since, folder = self.index.path.stat().st_mtime_ns, f"{self.folder}{os.sep}"
@@ -150,11 +143,6 @@ class PerVideoArtifacts:
                 os.utime(self.index.path)
         return all(checks)
 
-    def scrub(self) -> None:
-        """Set aside every damaged file."""
-        for video in self.items:
-            self[video].verify_or_quarantine()
-
     @contextmanager
     def write_index(self) -> Iterator[h5py.File]:
         with self.index.write() as file:
@@ -165,23 +153,26 @@ class PerVideoArtifacts:
             yield file
 
 
-Output = Artifact | PerVideoArtifacts | Path
+Stored = Artifact | PerVideoArtifacts
+Output = Stored | Path
 
 
 def path_of(output: Output) -> Path:
+    """Return the one file that stands for an output."""
     if isinstance(output, PerVideoArtifacts):
         return output.index.path
     return output if isinstance(output, Path) else output.path
 
 
-def paths_of(made: Artifact | PerVideoArtifacts) -> list[Path]:
-    """The files and folders that belong to it."""
-    if isinstance(made, PerVideoArtifacts):
-        return [made.index.path, made.folder]
-    return [made.path.parent if made.recipe["stage"] in ("models", "runs") else made.path]
+def paths_of(stored: Stored) -> list[Path]:
+    """Return the files and folders that belong to an artifact."""
+    if isinstance(stored, PerVideoArtifacts):
+        return [stored.index.path, stored.folder]
+    return [stored.path.parent if stored.path.name in (TRAINING, EVALUATION) else stored.path]
 
 
 def verify_or_quarantine(output: Output) -> bool:
+    """Tell whether an output is there and whole. A damaged one is set aside."""
     if not isinstance(output, Path):
         return output.verify_or_quarantine()
     if output.suffix in (".h5", ".safetensors") and output.exists() and is_damaged(output):
@@ -197,5 +188,5 @@ class Store:
         recipe = {"stage": stage, **recipe}
         return Artifact(self.root / stage / f"{key_of(recipe)}.h5", recipe)
 
-    def shelf(self, stage: str, recipe: Recipe, items: Mapping[str, str]) -> PerVideoArtifacts:
+    def per_video(self, stage: str, recipe: Recipe, items: Mapping[str, str]) -> PerVideoArtifacts:
         return PerVideoArtifacts(self.root, {"stage": stage, **recipe}, items)

@@ -1,104 +1,79 @@
-"""`paraground gc`: what takes the room in a store, and the removal of what is not needed."""
+"""Finds what takes the room in a store, and removes what is not needed."""
 
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
 
 from extractors.support.atomic import PARTIAL
 from extractors.support.errors import InputError
-from extractors.support.progress import format_size
-from grounding.bundle import FOLDER, Manifest
-from pipeline.execution.slurm import JOBS
-from pipeline.results.tables import Table
-from pipeline.stages.train import CHECKPOINT, is_trained
+from grounding.bundle import FOLDER, VECTORS, WEIGHTS, Manifest
 from pipeline.store import locks
 from pipeline.store.artifacts import DAMAGED
-from pipeline.store.faults import FAULTS
-from pipeline.store.locks import LOCKS
-from pipeline.store.references import INPUTS, References
+from pipeline.store.kinds import CHECKPOINT, JOBS, KINDS, LOCKS, NEEDS, TRAINING
+from pipeline.store.references import References
 
-KINDS = ("Needed", "Source gone", "Unused", "Litter")
-NEEDED, ONLY_COPY, UNUSED, LITTER = KINDS
-_FOLDERS = (
-    *INPUTS,
-    "frames",
-    "backbones",
-    "models",
-    "runs",
-    "experiments",
-    "demo",
-    "ledger",
-    FAULTS,
-    JOBS,
-    LOCKS,
-)
-# Someone's own files may lie among ours, even a jobs/ folder.
-_MADE = re.compile(
-    rf"({'|'.join(INPUTS)}|frames|backbones)/(index-|[0-9a-f]{{24}}/)?[0-9a-f]{{24,64}}\.(h5|npz|pth|safetensors)"
-    r"|models/[0-9a-f]{24}/((training|needs)\.h5|weights\.safetensors|tensorboard/events\.out\..*)"
-)
-_ASIDE = re.compile(rf"\.[0-9a-f]{{32}}{PARTIAL}|\.(?P<name>.+)\.[0-9a-f]{{8}}{DAMAGED}")
+NEEDED, ONLY_COPY, UNUSED, LITTER = "Needed", "Source gone", "Unused", "Litter"
+REMOVED_BY = {"nothing": (), "litter": (LITTER,), "unused": (LITTER, UNUSED)}
+
+_SET_ASIDE = re.compile(rf"\.[0-9a-f]{{32}}{PARTIAL}|\.(?P<name>.+)\.[0-9a-f]{{8}}{DAMAGED}")
 _OF_A_COMMAND = re.compile(rf"{JOBS}/[0-9a-f]{{12}}/[^/]+|{LOCKS}/[0-9a-f]{{12}}-[0-9a-f]{{8}}/(held|uses)")
 _LOCK = re.compile(rf"{LOCKS}/[0-9a-f]{{24}}\.lock")
 
 
-def clean(root: Path, remove: str) -> str:
-    """`remove` is nothing, litter or unused. Returns what to tell the user."""
+@dataclass
+class Usage:
+    """A store's files before anything was removed."""
+
+    running_commands: int
+    files: Counter[str] = field(default_factory=Counter)  # by folder
+    sizes: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by folder and use
+    removed: list[Path] = field(default_factory=list)
+
+
+def clean(root: Path, remove: str) -> Usage:
+    """Count a store's files, and remove those that `remove`, a key of REMOVED_BY, stands for."""
     if not (root / "ledger").is_dir():
-        raise InputError(
-            f"--store {root}: is no store" if root.is_dir() else f"--store {root}: no such folder"
-        )
-    doomed = {"nothing": (), "litter": (LITTER,), "unused": (LITTER, UNUSED)}[remove]
-    sizes, counts, seen = defaultdict[str, Counter[str]](Counter), Counter[str](), set[tuple[int, int]]()
-    with locks.gc_lock(root) if doomed else nullcontext():
-        judge, removals = _Judge(root), list[Path]()
-        for stage, path, status in _files(root):
-            kind, inode = judge.kind(path, status), (status.st_dev, status.st_ino)
-            counts[stage] += 1
+        raise InputError(f"--store {root}: {'is no store' if root.is_dir() else 'no such folder'}")
+    with locks.gc_lock(root) if REMOVED_BY[remove] else nullcontext():
+        classifier = _Classifier(root)
+        usage, counted = Usage(len(classifier.running)), set[tuple[int, int]]()
+        for folder, path, status in _files(root):
+            use, inode = classifier.use_of(path, status), (status.st_dev, status.st_ino)
+            usage.files[folder] += 1
             # An older bundle has hard links: they count once, and free nothing while it stays.
-            if inode not in seen and (kind == NEEDED or status.st_nlink == 1):
-                seen.add(inode)
-                sizes[stage][kind] += status.st_size
-            if kind in doomed:
-                removals.append(path)
-        _remove(root, removals)
-    total = sum(sizes.values(), Counter[str]())
-    rows = [
-        [
-            name,
-            f"{files:,}",
-            format_size(own.total()),
-            *(format_size(own[k]) if own[k] else "" for k in KINDS[1:]),
-        ]
-        for name, files, own in [
-            *((s, n, sizes[s]) for s, n in counts.items()),
-            ("All", counts.total(), total),
-        ]
-    ]
-    notes = [f"Commands running: {len(judge.running):,}. What they use is kept."] * bool(judge.running)
-    notes.append(
-        f"Removed {len(removals):,} files, {format_size(sum(total[kind] for kind in doomed))}."
-        if doomed
-        else "Nothing was removed: give --remove litter, or --remove unused. What has lost its source stays."
-    )
-    return Table(
-        f"{root}" + ", before the removal" * bool(doomed), ["Stage", "Files", "Size", *KINDS[1:]], rows, notes
-    ).text()
+            if inode not in counted and (use == NEEDED or status.st_nlink == 1):
+                counted.add(inode)
+                usage.sizes[folder][use] += status.st_size
+            if use in REMOVED_BY[remove]:
+                usage.removed.append(path)
+        _remove(root, usage.removed)
+    return usage
 
 
-class _Judge:
+class _Classifier:
+    """Says of each file whether it is needed, unused or litter, or has lost its source."""
+
     def __init__(self, root: Path) -> None:
         self.root, self.running, self.references = root, list(locks.running(root)), References(root)
         self.since = min((command.since for command in self.running), default=inf)
-        self.kept = {path for command in self.running for path in (command.folder, *command.uses)}
-        self.kept |= {root / JOBS / command.name for command in self.running}
-        interrupted = [folder for folder in root.glob("models/*/") if not is_trained(folder)]
-        for folder in (*root.glob("runs/*/*/"), *interrupted):
-            self.kept.update(self.references.needs(folder))
+        self.in_use = {
+            path
+            for command in self.running
+            for path in (command.folder, root / JOBS / command.name, *command.uses)
+        }
+        roots = [
+            folder for name, kind in KINDS.items() if kind.is_root for folder in root.glob(f"{name}/*/*/")
+        ]
+        interrupted = [path.parent for path in root.glob(f"models/*/{NEEDS}") if not _is_trained(path.parent)]
+        interrupted += [
+            path.parent for path in root.glob(f"models/*/{CHECKPOINT}") if not _is_trained(path.parent)
+        ]
+        self.kept = self.in_use.union(*map(self.references.needs, {*roots, *interrupted}))
         for backbone in root.glob(f"runs/*/*/{FOLDER}/backbone.*"):  # the run's next bundle needs it too
             with suppress(InputError):
                 digest = Manifest.read(backbone.parent).features["weights"]
@@ -107,41 +82,55 @@ class _Judge:
             if link.is_symlink() and not link.exists():
                 raise InputError(f"{link}: leads nowhere, so what is needed there cannot be told")
 
-    def kind(self, path: Path, status: os.stat_result) -> str:
-        stage, *rest = parts = path.relative_to(self.root).parts
-        if aside := _ASIDE.fullmatch(path.name):
-            if not aside["name"]:
+    def use_of(self, path: Path, status: os.stat_result) -> str:
+        kind, *rest = parts = path.relative_to(self.root).parts
+        if set_aside := _SET_ASIDE.fullmatch(path.name):
+            if not set_aside["name"]:
                 return NEEDED if status.st_mtime >= self.since else LITTER
-            irreplaceable = stage in ("features", "imported", "frames", "vectors")
-            return ONLY_COPY if irreplaceable and not path.with_name(aside["name"]).exists() else LITTER
-        name, owner = "/".join(parts), self.root / stage / rest[0]  # a shelf, a model or a command
-        if stage == "models" and path.name == CHECKPOINT and is_trained(owner):
-            return NEEDED if self.running else LITTER
+            is_only_copy = KINDS[kind].from_outside and not path.with_name(set_aside["name"]).exists()
+            return ONLY_COPY if is_only_copy else LITTER
+        name, owner = (
+            "/".join(parts),
+            self.root / kind / rest[0],
+        )  # the folder of one recipe, model or command
+        if kind == "models" and _is_trained(owner):
+            if path.name == CHECKPOINT:
+                return NEEDED if self.running else LITTER
+            is_large_copy = path.name == VECTORS or path.stem == "backbone"  # each run has one too
+            if is_large_copy and owner not in self.in_use:
+                return UNUSED
         if self.kept.intersection((path, owner, owner.parent)):
             return NEEDED
         if _OF_A_COMMAND.fullmatch(name) or (_LOCK.fullmatch(name) and not self.running):
             return LITTER
-        if not _MADE.fullmatch(name) or (stage == "backbones" and status.st_nlink > 1):
+        if not re.fullmatch(KINDS[kind].removable, "/".join(rest)) or (
+            kind == "backbones" and status.st_nlink > 1
+        ):
             return NEEDED
         if self.references.cannot_be_made_again(path):
             return ONLY_COPY
-        return NEEDED if stage == "features" and not self.references.is_indexed(path) else UNUSED
+        return NEEDED if kind == "features" and path not in self.references.indexed_features else UNUSED
+
+
+def _is_trained(folder: Path) -> bool:
+    return (folder / TRAINING).exists() and (folder / WEIGHTS).exists()
 
 
 def _files(root: Path) -> Iterator[tuple[str, Path, os.stat_result]]:
-    """Links are not followed: what they lead to may belong to another store as well."""
-    for stage in _FOLDERS:
-        for parent, _, names in () if (root / stage).is_symlink() else os.walk(root / stage):
+    """Yield every file with its kind. Links are not followed: another store may use what they lead to."""
+    for kind in KINDS:
+        for parent, _, names in () if (root / kind).is_symlink() else os.walk(root / kind):
             for path in map(Path(parent).joinpath, names):
                 with suppress(FileNotFoundError):
-                    yield stage, path, path.lstat()
+                    yield kind, path, path.lstat()
 
 
 def _remove(root: Path, paths: list[Path]) -> None:
+    """Remove the files, and then the folders that this has emptied."""
     for path in paths:
         path.unlink(missing_ok=True)
-    wanted = {folder for command in locks.running(root) for folder in command.uses}
-    for folder in sorted({own for path in paths for own in path.parents[:2]}, reverse=True):
-        if len(folder.parts) > len(root.parts) + 1 and not wanted.intersection((folder, *folder.parents)):
+    in_use = {folder for command in locks.running(root) for folder in command.uses}
+    for folder in sorted({parent for path in paths for parent in path.parents[:2]}, reverse=True):
+        if len(folder.parts) > len(root.parts) + 1 and not in_use.intersection((folder, *folder.parents)):
             with suppress(OSError):  # not empty
                 folder.rmdir()

@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from extractors.support.atomic import write_text
+from extractors.support.checksums import key_of
 from extractors.support.errors import InputError, TransientError, as_input_error
 from extractors.support.progress import progress_bar
-from pipeline.store.artifacts import FORMAT, key_of, quarantine
+from pipeline.store.artifacts import FORMAT, quarantine
 from pipeline.store.locks import locked
 
 _QUIET_BYTES = 200 << 20  # less than this is hashed too fast to need a progress bar

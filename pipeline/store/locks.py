@@ -14,9 +14,8 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from pipeline.store.artifacts import key_of
-
-LOCKS = "locks"
+from extractors.support.checksums import key_of
+from pipeline.store.kinds import LOCKS
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """What a store's runs are made from, and what in it could not be made again."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -9,86 +8,81 @@ from typing import Any
 from extractors.support.errors import DamagedFileError
 from extractors.text.word_vectors import GENSIM_NAMES
 from extractors.video_encoder import NAMED_WEIGHTS
-from pipeline.plans.run import Plan
-from pipeline.store.artifacts import EVALUATION, Artifact, open_artifact
+from pipeline.store.artifacts import Artifact, PerVideoArtifacts, Stored, open_artifact, paths_of, read_recipe
+from pipeline.store.kinds import EVALUATION, KINDS, NEEDS, made_from
 from pipeline.store.ledger import Ledger
 
-NEEDS = "needs.h5"
-INPUTS = ("timelines", "features", "imported", "pca", "projected", "vectors", "tokens")
 
-
-def record_needs(plan: Plan, made: Artifact) -> None:
-    """In the folder of a model or a run, before the work starts, so that an interrupted one counts too."""
-    shelves = [plan.features, plan.projected, *([plan.timelines] if plan.sources.kind == "videos" else [])]
-    named = {
-        "paths": [plan.model.path.parent, plan.pca.path, plan.vectors.path, plan.tokens.path],
-        "indexes": [shelf.index.path for shelf in shelves],
-        "shelves": [shelf.folder for shelf in shelves],
+def record_needs(root: Path, made: Artifact, used: Iterable[Stored]) -> None:
+    """List beside `made` what it is made from. Call this first, so that interrupted work counts too."""
+    inputs = [stored for stored in used if stored.recipe["stage"] in made_from(made.recipe["stage"])]
+    per_video = [stored for stored in inputs if isinstance(stored, PerVideoArtifacts)]
+    lists = {
+        "paths": [paths_of(stored)[0] for stored in inputs if isinstance(stored, Artifact)],
+        "indexes": [files.index.path for files in per_video],
+        "shelves": [files.folder for files in per_video],
     }
     with Artifact(made.path.with_name(NEEDS), {"stage": made.recipe["stage"]}).write() as file:
-        for name, paths in named.items():
-            file[name] = [path.relative_to(plan.store.root).as_posix() for path in paths]
+        for name, paths in lists.items():
+            file[name] = [path.relative_to(root).as_posix() for path in paths]
 
 
 class References:
-    """Wherever a file that would tell is gone or damaged, more is kept."""
+    """Reads what refers to what. Where a file that would tell is gone or damaged, more is kept."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._recipe_of_shelf, self._files = cache(self._first_recipe), cache(self._read_index)
+        self._recipe_of_folder, self._files = cache(self._first_recipe), cache(self._read_index)
 
     def needs(self, folder: Path) -> Iterator[Path]:
-        """Of a run or a model: files, and whole folders."""
+        """Yield the files and the whole folders that a run or a model is made from."""
+        kind = folder.relative_to(self.root).parts[0]
         try:
             with open_artifact(folder / NEEDS) as file:
-                paths, indexes, shelves = (
+                paths, indexes, folders = (
                     [self.root / name for name in file[part].asstr()[()]]
                     for part in ("paths", "indexes", "shelves")
                 )
         except DamagedFileError:
-            yield from (self.root / stage for stage in INPUTS)
-            yield self._model(folder)
-            return
-        yield from paths
-        for index, shelf in zip(indexes, shelves):
-            yield from (index, *(self._files(index) or [shelf]))
+            yield from (self.root / name for name in made_from(kind) - {"models"})
+            paths, indexes, folders = [self._model_of_run(folder)] if kind == "runs" else [], [], []
+        yield from (folder, *paths)
+        for index, files in zip(indexes, folders):
+            yield from (index, *(self._files(index) or [files]))
 
     def cannot_be_made_again(self, path: Path) -> bool:
-        """Whether what a file was made from is gone."""
-        stage = path.relative_to(self.root).parts[0]
+        """Tell whether the user's file that this one was made from is gone."""
+        kind = path.relative_to(self.root).parts[0]
+        if not KINDS[kind].from_outside:
+            return False
         if path.name.startswith("index-"):
-            return stage != "projected" and any(map(self.cannot_be_made_again, self._files(path)))
+            return any(map(self.cannot_be_made_again, self._files(path)))
         try:
-            if stage == "features":
-                weights = self._recipe_of_shelf(path.parent)["weights"]
-                return not (
-                    self._is_present(path.stem) and (weights in NAMED_WEIGHTS or self._is_present(weights))
-                )
-            if stage == "imported":
-                with open_artifact(path) as file:
-                    return not self._is_present(file.attrs.get("source", ""))
-            if stage == "vectors":
-                source = _recipe(path)["vectors"]
-                return source not in GENSIM_NAMES and not self._is_present(source)
+            return not all(digest[:32] in self._present for digest in self._sources(kind, path))
         except DamagedFileError:
             return path.exists()
-        return stage in ("timelines", "frames", "backbones") and not self._is_present(path.stem)
 
-    def is_indexed(self, features: Path) -> bool:
-        """Those of an interrupted extraction are not."""
-        return features in self._indexed
+    def _sources(self, kind: str, path: Path) -> set[str]:
+        """Return the digests of the user's files that a file was made from."""
+        if kind == "features":
+            return {path.stem, self._recipe_of_folder(path.parent)["weights"]} - set(NAMED_WEIGHTS)
+        if kind == "imported":
+            with open_artifact(path) as file:
+                return {file.attrs["source"]}
+        if kind == "vectors":
+            return {read_recipe(path)["vectors"]} - set(GENSIM_NAMES)
+        return {path.stem}
 
     @cached_property
-    def _indexed(self) -> set[Path]:
+    def indexed_features(self) -> set[Path]:
+        """The features whose extraction has finished, and their indexes."""
         return {
             path for index in self.root.glob("features/index-*.h5") for path in (index, *self._files(index))
         }
 
-    def _model(self, folder: Path) -> Path:
-        if folder.parent == self.root / "models":
-            return folder
+    def _model_of_run(self, folder: Path) -> Path:
         try:
-            return self.root / "models" / _recipe(folder / EVALUATION)["model"]
+            return self.root / "models" / read_recipe(folder / EVALUATION)["model"]
         except DamagedFileError:
             return self.root / "models"
 
@@ -99,17 +93,9 @@ class References:
         except DamagedFileError:
             return []
 
-    def _first_recipe(self, shelf: Path) -> dict[str, Any]:
-        return _recipe(next(shelf.glob("*.h5"), shelf / "none"))
-
-    def _is_present(self, digest: str) -> bool:
-        return digest[:32] in self._present
+    def _first_recipe(self, folder: Path) -> dict[str, Any]:
+        return read_recipe(next(folder.glob("*.h5"), folder / "none"))
 
     @cached_property
     def _present(self) -> set[str]:
         return {digest[:32] for digest in Ledger(self.root / "ledger").present()}
-
-
-def _recipe(path: Path) -> dict[str, Any]:
-    with open_artifact(path) as file:
-        return json.loads(file.attrs["recipe"])

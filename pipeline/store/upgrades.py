@@ -9,8 +9,7 @@ from extractors.config import DecodeConfig
 from extractors.support.errors import InputError, TransientError
 from extractors.support.progress import count_noun, log, progress_bar
 from extractors.video.reading import scan
-from pipeline.datasets.sources import Source
-from pipeline.store.faults import FAULTS
+from pipeline.store.kinds import FAULTS
 from pipeline.store.ledger import Ledger
 from pipeline.store.locks import locked
 
@@ -19,33 +18,33 @@ _USUAL_LENGTH, _CORRECTED_LENGTH = 32, 40  # hex digits of a video's digest that
 _SAVE_EVERY = 200  # videos
 
 
-def video_keys(sources: Mapping[str, Source], ledger: Ledger, config: DecodeConfig) -> dict[str, str]:
+def video_keys(
+    digests: Mapping[str, str], at_hand: Mapping[str, Path], ledger: Ledger, config: DecodeConfig
+) -> dict[str, str]:
     """Return the name of each video's artifacts.
 
     The first release misread some videos, such as mirrored or HDR ones. Each video that it stored is looked
     at once more, when its file is at hand. A misread one gets a new name, so all that follows is made again.
     """
     record = ledger.upgrade(_RECORD)
-    if not record or _to_review(sources, record["unreviewed"]):
+    paths = {digests[video][:_USUAL_LENGTH]: path for video, path in at_hand.items()}
+    if not record or paths.keys() & record["unreviewed"]:
         # Nothing could be made again in a store that cannot be written to.
         with suppress(OSError), locked(ledger.root.parent, _RECORD):
-            record = _review(sources, ledger, config)
+            record = _review(paths, ledger, config)
     corrected = set(record.get("corrected", ()))
-    keys = {}
-    for video, source in sources.items():
-        usual = source.digest[:_USUAL_LENGTH]
-        keys[video] = source.digest[:_CORRECTED_LENGTH] if usual in corrected else usual
-    return keys
+    return {
+        video: digest[: _CORRECTED_LENGTH if digest[:_USUAL_LENGTH] in corrected else _USUAL_LENGTH]
+        for video, digest in digests.items()
+    }
 
 
-def _to_review(sources: Mapping[str, Source], unreviewed: list[str]) -> dict[str, Path]:
-    at_hand = {source.digest[:_USUAL_LENGTH]: source.path for source in sources.values() if source.path}
-    return {key: at_hand[key] for key in unreviewed if key in at_hand}
-
-
-def _review(sources: Mapping[str, Source], ledger: Ledger, config: DecodeConfig) -> dict[str, list[str]]:
+def _review(paths: Mapping[str, Path], ledger: Ledger, config: DecodeConfig) -> dict[str, list[str]]:
     record = ledger.upgrade(_RECORD) or _first_record(ledger)
-    files, corrected_before = _to_review(sources, record["unreviewed"]), len(record["corrected"])
+    files, corrected_before = (
+        {key: paths[key] for key in record["unreviewed"] if key in paths},
+        len(record["corrected"]),
+    )
     unreviewed = set(record["unreviewed"])
     with progress_bar("Review stored videos", len(files), "video", delay=2) as bar:
         for count, (key, path) in enumerate(files.items(), 1):

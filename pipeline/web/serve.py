@@ -21,7 +21,7 @@ CACHED_VIDEOS = 8  # this many uploads stay encoded, so that more queries on the
 
 def serve(grounder: Grounder, host: str, port: int) -> None:
     """Serve the page until the process is interrupted, and then remove the uploads."""
-    grounder.require_extractor()
+    grounder.model.require_video_encoder()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # SIGTERM must remove the uploads too
     with tempfile.TemporaryDirectory(prefix="paraground-") as uploads:
         # Gradio serves every file in its cache, and by default shares that cache with all other apps.

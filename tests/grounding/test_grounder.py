@@ -12,7 +12,7 @@ import pytest
 
 import tasks
 from extractors.signature import Signature
-from extractors.text.tokens import split_sentences
+from extractors.text.sentence_splitting import split_sentences
 from grounding import Grounder, InputError, LongSentenceWarning
 from grounding.methods import METHODS
 from pipeline.csv_files import unescape

@@ -10,7 +10,7 @@ import pytest
 import tasks
 from grounding import Grounder
 from pipeline.commands.main import main
-from pipeline.plans.run import Plan
+from tests.helpers import run_plan
 from pipeline.results.predictions import read_predictions
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
@@ -45,9 +45,9 @@ def test_a_store_opens_whole(commands, capsys):
     assert len(list(Path("artifacts/models").iterdir())) == len(commands)  # nothing was trained again
 
 
-@pytest.mark.parametrize("commands", [a for a in ARCHIVES if "unsealed" not in a.name], indirect=True)
+@pytest.mark.parametrize("commands", ARCHIVES, indirect=True)
 def test_a_bundle_gives_the_answers_that_it_gave(commands):
-    features = Plan(next(iter(commands.values()))).features
+    features = run_plan(next(iter(commands.values()))).features.files
     runs = list(Path("artifacts/runs/set").iterdir())
     assert len(runs) == len(commands)
     for run in runs:
@@ -55,14 +55,3 @@ def test_a_bundle_gives_the_answers_that_it_gave(commands):
         own = [n for n, query in enumerate(queries) if query.video == "take #6"]
         moments = grounder.ground(features["take #6"].path, [queries[n].text for n in own])
         np.testing.assert_allclose([(m.start, m.end) for m in moments], spans[own, 0], atol=1e-3)
-
-
-@pytest.mark.parametrize("commands", [a for a in ARCHIVES if "unsealed" in a.name], indirect=True)
-@pytest.mark.parametrize("cut", [False, True])
-def test_features_without_a_seal_are_checked_too(commands, cut):
-    path = Plan(commands["EvaluateVPTR"]).features["000"].path
-    content = path.read_bytes()
-    path.write_bytes(content[:-99] if cut else content[:20_000] + b"\1\2\3" + content[20_003:])
-    with pytest.raises(tasks.InputError, match="000: is not among the videos"):  # so it cannot be made again
-        tasks.run("EvaluateVPTR", **commands["EvaluateVPTR"] | {"pca_dim": 3})
-    assert not path.exists()

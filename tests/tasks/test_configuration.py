@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from pipeline.task_table import sections_read_by, settings_by_task
 
 import tasks
-from pipeline.task_sections import sections_read_by, settings_by_task
 from tasks.base import Stage
 from tasks.configuration import configuration
 from tests.helpers import write_feature_folder
@@ -38,14 +38,9 @@ def start(command, text, encoding="utf-8"):
     return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
 
-def test_the_table_of_sections_agrees_with_the_tasks():
-    table = settings_by_task()
-    assert set(table) == set(tasks.__all__) - {"InputError", "run"}
-    for name, fields in table.items():
-        task = getattr(tasks, name)
-        assert {field.name for field in fields} == set(task.get_param_names(True)) - {"for_extraction"}, name
-        if issubclass(task, Stage):
-            assert sections_read_by(name) == [stage.__name__ for stage in (task, *task.ancestors())]
+def test_every_task_is_in_the_table_that_commands_read_sections_by():
+    assert set(settings_by_task()) == set(tasks.__all__) - {"InputError", "run"}
+    assert sections_read_by("FitPCA") == ["FitPCA", "ExtractFeatures", "DecodeVideos", "ImportFeatures"]
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_a_papers_preset_reaches_the_stages_before_it(activitynet):
     def backbone(task):
         while not isinstance(task, tasks.FitPCA):
             task = task.requires()[0]
-        return task.plan().settings.get("backbone"), task.plan().settings.get("pca_dim")
+        return task.plan().context.settings.get("backbone"), task.plan().context.settings.get("pca_dim")
 
     assert backbone(tasks.EvaluateCRM(**activitynet)) == ("resnet152", 0)
     assert backbone(tasks.EvaluateCRM(**activitynet, backbone="c3d")) == ("c3d", 0)

@@ -14,9 +14,9 @@ from grounding.training.checkpoints import load_state
 from tests.helpers import write_feature_folder, write_footage, write_vectors
 from tests.tasks.commands import FOOTAGE, Command, predictions, tiny, until
 
-KILLS = int(os.environ.get("PARAGROUND_KILLS", 4))
 EPOCHS = 4
 STAGES = ("features", "models", "runs", "timelines", "projected", "tokens", "pca", "imported", "vectors")
+KILLS = int(os.environ.get("PARAGROUND_KILLS", len(STAGES)))  # one in every stage
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def undisturbed(start, method, dataset):
 def finished(store):
     """What no later command should make again. A model or a run counts once its last file is there."""
     files = [
-        path for path in Path(store).rglob("[!.]*.h5") if path.parent.name != "model" and path.stem != "needs"
+        path for path in Path(store).rglob("[!.]*.h5") if path.stem not in ("needs", "pca", "vectors")
     ]
     return {path: path.stat().st_ino for path in files}
 

@@ -12,7 +12,7 @@ import tasks
 from grounding import Grounder, InputError
 from grounding.training.checkpoints import _save
 from pipeline.commands.main import main
-from pipeline.plans.run import Plan
+from tests.helpers import run_plan
 from pipeline.results.predictions import read_predictions
 from tests.helpers import write_feature_folder, write_footage
 from tests.tasks.commands import FOOTAGE, tiny
@@ -149,10 +149,10 @@ class TestAStoreWithHardLinks:
         shutil.copyfile("other", path)  # through the link
 
     def test_the_links_are_undone(self, settings):
-        folder, before = bundle(Plan(settings, "VPTR")), contents("artifacts/models")
+        folder, before = bundle(run_plan(settings, "VPTR")), contents("artifacts/models")
         assert (folder / "vectors.h5").stat().st_nlink == 5
         plan = run("EvaluateVPTR", **settings)
-        stored = [plan.pca.path, plan.vectors.path, plan.model.path.with_name(WEIGHTS)]
+        stored = [plan.projection.pca.path, plan.text.vectors.path, plan.model.path.with_name(WEIGHTS)]
         assert {path.stat().st_nlink for path in (*stored, *folder.iterdir())} == {1}
         assert contents("artifacts/models") == before and not quarantine()
 
@@ -164,7 +164,7 @@ class TestAStoreWithHardLinks:
 
     @pytest.mark.parametrize("clue", ["another model has them", "they score otherwise"])
     def test_weights_that_were_overwritten_through_a_link_are_trained_again(self, settings, clue):
-        folder = bundle(Plan(settings, "VPTR"))
+        folder = bundle(run_plan(settings, "VPTR"))
         self.write_other_weights(folder / WEIGHTS)
         if clue == "another model has them":
             (other := Path("artifacts/models", "0" * 24)).mkdir()

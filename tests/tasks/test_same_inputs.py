@@ -11,10 +11,10 @@ import pytest
 
 import tasks
 from extractors.support.errors import group_by_cause
-from pipeline.commands.check import check_dataset
+from pipeline.stages.check import check_dataset
 from pipeline.datasets.dataset import hold_out, in_standard_order
 from pipeline.datasets.sentences import Sentence
-from pipeline.plans.run import Plan
+from tests.helpers import run_plan
 from pipeline.stages import decode, features, train
 from tests.helpers import write_footage, write_video, write_video_folder
 from tests.tasks.commands import FOOTAGE, tiny
@@ -74,16 +74,16 @@ def test_a_video_overwritten_after_hashing_never_lends_its_features(timelines_fi
     tasks.run("ExtractFeatures", **settings, store="undisturbed")
     if timelines_first:
         tasks.run("DecodeVideos", dataset="set")
-    plan, original = Plan(settings), video.read_bytes()
-    assert plan.sources  # hashes the videos
+    plan, original = run_plan(settings), video.read_bytes()
+    assert plan.features.sources  # hashes the videos
     write_video(video, range(100, 104), rate=2)
     with pytest.raises(tasks.InputError, match=r"000.mp4: changed while the command was running"):
-        (features.extract_features if timelines_first else decode.decode_videos)(plan)
+        (features.extract_features if timelines_first else decode.decode_videos)(plan.features)
 
     video.write_bytes(original)
     tasks.run("ExtractFeatures", **settings)
     ours, right = (
-        Plan(settings | {"store": store}).features["000.mp4"].path for store in ("artifacts", "undisturbed")
+        run_plan(settings | {"store": store}).features.files["000.mp4"].path for store in ("artifacts", "undisturbed")
     )
     with h5py.File(ours) as a, h5py.File(right) as b:
         np.testing.assert_array_equal(a["values"], b["values"])
@@ -114,15 +114,15 @@ def test_many_failures_with_one_cause_are_one_message():
 def test_stored_features_with_the_wrong_activation_serve_only_while_the_videos_are_gone():
     write_video_folder(Path("set"))
     settings = {"dataset": "set", "backbone": "timm:vit_base_patch32_clip_224.openai"}
-    shelf = Plan(settings).features
-    assert "quickgelu" in shelf.recipe["backbone"]
-    earlier = Plan(settings).store.shelf(
-        "features", {**shelf.recipe, "backbone": settings["backbone"]}, shelf.items
+    files = run_plan(settings).features.files
+    assert "quickgelu" in files.recipe["backbone"]
+    earlier = run_plan(settings).store.per_video(
+        "features", {**files.recipe, "backbone": settings["backbone"]}, files.items
     )
-    for video in shelf.items:
+    for video in files.items:
         with earlier[video].write():
             pass
-    assert Plan(settings).features.folder == shelf.folder
+    assert run_plan(settings).features.files.folder == files.folder
     shutil.rmtree("set/videos")
-    assert Plan(settings).features.folder == earlier.folder
-    assert "WRONG ACTIVATION" in json.dumps(Plan(settings).data_caveats("test"))
+    assert run_plan(settings).features.files.folder == earlier.folder
+    assert "WRONG ACTIVATION" in json.dumps(run_plan(settings).caveats("test"))

@@ -10,7 +10,7 @@ from luigi.cmdline_parser import CmdlineParser
 
 from extractors.support import devices
 from pipeline.execution import devices as places
-from pipeline.plans.run import Plan
+from tests.helpers import run_plan
 from tests.helpers import write_feature_folder, write_footage
 from tests.tasks.commands import FOOTAGE, Command, predictions, tiny, until, writes, written_twice
 
@@ -72,7 +72,7 @@ def test_a_task_keeps_to_its_share_of_the_cores(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 12)
     monkeypatch.setattr(torch, "set_num_threads", counts.append)
     write_feature_folder(Path("set"))
-    with places.reserve_device(Plan({"dataset": "set", "device": "cpu", "cpu_share": 1 / 3})):
+    with places.reserve_device(run_plan({"dataset": "set", "device": "cpu", "cpu_share": 1 / 3})):
         assert counts == [4]
     assert counts == [4, 12]
 

@@ -64,12 +64,12 @@ def test_only_what_is_new_is_extracted():
     edit("set/annotations.csv", "sentence\n", "sentence\nnew,test,0,1,red\n")
     plan = run("ProjectFeatures", **EXTRACT)
     assert set(stamps("features/*/*.h5").items() - before.items()) == {
-        (plan.features["new"].path, plan.features["new"].path.stat().st_mtime_ns)
+        (plan.features.files["new"].path, plan.features.files["new"].path.stat().st_mtime_ns)
     }
-    assert read_features(plan.projected["new"]).times.tolist() == [[0, 1], [1, 2], [1.5, 2.5]]
+    assert read_features(plan.projection.files["new"]).times.tolist() == [[0, 1], [1, 2], [1.5, 2.5]]
     write_video(Path("set/videos/new.mp4"), [80], rate=2)
-    assert read_features(run("ExtractFeatures", **EXTRACT).features["new"]).times.tolist() == [[0, 0.5]]
-    assert len(read_features(run("ExtractFeatures", **EXTRACT, stride=1).features["000.mp4"]).values) == 3
+    assert read_features(run("ExtractFeatures", **EXTRACT).features.files["new"]).times.tolist() == [[0, 0.5]]
+    assert len(read_features(run("ExtractFeatures", **EXTRACT, stride=1).features.files["000.mp4"]).values) == 3
 
 
 @pytest.mark.parametrize("folder", ["set", "other"])
@@ -103,10 +103,10 @@ def test_many_reversed_spans_stop_the_run(fail):
 
 def test_kept_frames_give_the_same_features():
     write_video_folder(Path("set"))
-    streamed = read_features(run("ExtractFeatures", **EXTRACT, fps=3, store="plain").features["001.mp4"])
+    streamed = read_features(run("ExtractFeatures", **EXTRACT, fps=3, store="plain").features.files["001.mp4"])
     run("DecodeVideos", dataset="set", fps=3, keep_frames=True)
     shutil.rmtree("set/videos")
-    stored = read_features(run("ExtractFeatures", **EXTRACT, fps=3).features["001.mp4"])
+    stored = read_features(run("ExtractFeatures", **EXTRACT, fps=3).features.files["001.mp4"])
     assert len(stored.values) == 3 and np.array_equal(stored.values, streamed.values)
 
 
@@ -157,11 +157,11 @@ def test_result_from_simulated_features(capsys):
 def test_pca_sees_only_training_videos():
     write_feature_folder(Path("set"), width=40)
     plan = run("ProjectFeatures", dataset="set", pca_dim=4)
-    with h5py.File("set/features.h5") as source, plan.pca.read() as pca:
+    with h5py.File("set/features.h5") as source, plan.projection.pca.read() as pca:
         np.testing.assert_allclose(
             pca["mean"], np.mean([source[f"train{n}"] for n in range(10)], (0, 1)), atol=1e-6
         )
-    assert read_features(plan.projected["test0"]).values.shape == (12, 4)
+    assert read_features(plan.projection.files["test0"]).values.shape == (12, 4)
 
 
 def test_a_duration_never_comes_from_the_spans(fail):
@@ -201,7 +201,7 @@ def test_bad_features_fail_the_run(fail):
 
 def test_a_deleted_artifact_is_made_again():
     write_feature_folder(Path("set"))
-    lost = run("ProjectFeatures", dataset="set").features["train0"].path
+    lost = run("ProjectFeatures", dataset="set").features.files["train0"].path
     lost.unlink()
     run("TrainVPTR", **TRAIN)
     assert lost.exists()
@@ -209,5 +209,5 @@ def test_a_deleted_artifact_is_made_again():
 
 def test_the_demo_has_unseen_test_videos():
     plan = run("DecodeVideos", dataset="demo")
-    assert len(set(plan.timelines.items.values())) == len(plan.dataset.videos) == 120
-    assert run("TokenizeParagraphs", dataset="demo").tokens.exists()
+    assert len(set(plan.features.timelines.items.values())) == len(plan.context.dataset.videos) == 120
+    assert run("TokenizeParagraphs", dataset="demo").text.tokens.exists()

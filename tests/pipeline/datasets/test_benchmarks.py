@@ -12,8 +12,14 @@ from grounding.scoring import metrics
 from grounding.scoring.baselines import blind_prior, equal_split
 from grounding.scoring.metrics import ScoreConfig
 from pipeline.datasets import benchmarks
-from pipeline.plans.run import Plan
+from tests.helpers import run_plan
+from pipeline.config import ParagraphConfig
+from pipeline.plans.paragraphs import Paragraphs
 from pipeline.results.result import score_paragraphs
+
+
+def paragraphs(plan, split):
+    return Paragraphs(plan.context.dataset, plan.config(ParagraphConfig)).annotated(split)
 
 
 @pytest.fixture
@@ -25,16 +31,16 @@ def published(reference, server, tmp_path, monkeypatch):
             for file in filter(None, (split.file, split.lengths)):
                 (server.root / file.remote).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(reference / "data/annotations" / name / file.name, server.root / file.remote)
-        return Plan({"dataset": name, "data_root": tmp_path / "data", "store": tmp_path / "store"}, "VPTR")
+        return run_plan({"dataset": name, "data_root": tmp_path / "data", "store": tmp_path / "store"}, "VPTR")
 
     return plan
 
 
 def baselines(plan, **settings):
-    test, durations = plan.paragraphs("test"), plan.dataset.stated_durations
+    test, durations = paragraphs(plan, "test"), plan.context.dataset.stated_durations
     guesses = {
         "equal": equal_split(test, durations),
-        "prior": blind_prior(plan.paragraphs("train"), test, durations),
+        "prior": blind_prior(paragraphs(plan, "train"), test, durations),
     }
     result = score_paragraphs(
         test, durations, guesses["equal"][:, None], ScoreConfig(**settings), guesses, {}
@@ -45,12 +51,12 @@ def baselines(plan, **settings):
 def test_activitynet(published, server, monkeypatch):
     plan = published("activitynet")
     result, scores = baselines(plan)
-    assert (result["queries"], plan.dataset.titles["test"], plan.dataset.caveats) == (17031, "val_2", ())
+    assert (result["queries"], plan.context.dataset.titles["test"], plan.context.dataset.caveats) == (17031, "val_2", ())
     known = {"equal": [71.41, 46.23, 24.13, 46.70], "prior": [75.57, 56.59, 33.53, 53.14]}
     assert all(scores[name] == pytest.approx(known[name], abs=0.04) for name in known)
     monkeypatch.setitem(metrics._TOLERANCE, "gt", 0)  # those figures let rounding decide a few exact ties
     assert all(baselines(plan)[1][name] == pytest.approx(known[name], abs=0.011) for name in known)
-    train = [p.clipped(plan.dataset.stated_durations[p.video]) for p in plan.paragraphs("train")]
+    train = [p.clipped(plan.context.dataset.stated_durations[p.video]) for p in paragraphs(plan, "train")]
     assert sum(span is None for p in train for span in p.spans) == 4
     published("activitynet")
     assert len(server.requests) == 3
@@ -58,20 +64,20 @@ def test_activitynet(published, server, monkeypatch):
 
 def test_tacos(published):
     plan = published("tacos")
-    lengths = [len(p.sentences) for p in plan.paragraphs("test")]
+    lengths = [len(p.sentences) for p in paragraphs(plan, "test")]
     assert (len(lengths), sum(lengths), max(lengths)) == (685, 4001, 8)
-    assert plan.paragraphs("test")[0].spans[0] == pytest.approx((141 / 29.4, 354 / 29.4))
+    assert paragraphs(plan, "test")[0].spans[0] == pytest.approx((141 / 29.4, 354 / 29.4))
     assert plan.config(ScoreConfig).levels == [0.1, 0.3, 0.5]
     with pytest.raises(
         InputError, match=r"Get the MPII .*tacos.videos.*Get tall_c3d_features.hdf5.*https://"
     ):
-        _ = plan.sources
+        _ = plan.features.sources
 
 
 def test_tacos_baselines_on_prvg_paragraphs(reference, tmp_path):
-    plan = Plan({"dataset": reference / "data/annotations/tacos-prvg", "store": tmp_path})
+    plan = run_plan({"dataset": reference / "data/annotations/tacos-prvg", "store": tmp_path})
     result, scores = baselines(plan, thresholds="0.1,0.3,0.5")
-    assert (len(plan.paragraphs("test")), result["queries"]) == (673, 3989)
+    assert (len(paragraphs(plan, "test")), result["queries"]) == (673, 3989)
     assert scores["equal"] == pytest.approx([30.91, 15.07, 5.84, 10.81], abs=0.03)
     assert scores["prior"] == pytest.approx([47.78, 22.94, 10.78, 17.62], abs=0.03)
 
@@ -80,8 +86,8 @@ def test_charades_sta(published):
     plan = published("charades-sta")
     result, _ = baselines(plan)
     assert (result["queries"], result["counts"]["true_spans_clipped"]) == (3720, 562)
-    assert all((np.diff([span[0] for span in p.spans]) >= 0).all() for p in plan.paragraphs("test"))
-    train, val = ({p.video for p in plan.paragraphs(split)} for split in ("train", "val"))
+    assert all((np.diff([span[0] for span in p.spans]) >= 0).all() for p in paragraphs(plan, "test"))
+    train, val = ({p.video for p in paragraphs(plan, split)} for split in ("train", "val"))
     assert len(train) + len(val) == len(train | val) == 5338 and 450 < len(val) < 620
 
 

@@ -14,7 +14,7 @@ from pipeline.config import DataConfig
 from pipeline.csv_files import parse_time
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.spans import check_spans
-from pipeline.plans.run import Plan
+from tests.helpers import run_plan
 
 ROWS = [
     ("day 1/a", 61.5, 70.0, "Café, then <script> tea."),
@@ -195,7 +195,7 @@ def test_split_folders_that_the_names_leave_out_are_refused(tmp_path):
     write(tmp_path, {"labels.json": json.dumps([OBJECTS[2], OBJECTS[2] | {"video": "c"}])})
     write(tmp_path, {"videos/train/b.mp4": "b", "videos/test/c.mp4": "c"})
     with pytest.raises(InputError, match="folders named after splits"):
-        _ = Plan({"dataset": tmp_path, "store": tmp_path / "store"}).sources
+        _ = run_plan({"dataset": tmp_path, "store": tmp_path / "store"}).features.sources
 
 
 def test_minutes_are_not_taken_for_seconds(tmp_path):
@@ -208,7 +208,7 @@ def test_minutes_are_not_taken_for_seconds(tmp_path):
 
 def test_videos_may_lie_beside_the_table(tmp_path):
     write(tmp_path, {"set/labels.json": json.dumps(OBJECTS), "set/day 1/a.MP4": "a", "set/more/b.mkv": "b"})
-    sources = Plan({"dataset": tmp_path / "set", "store": tmp_path / "set/artifacts"}).sources
+    sources = run_plan({"dataset": tmp_path / "set", "store": tmp_path / "set/artifacts"}).features.sources
     assert [source.path.name for source in sources.by_video.values()] == ["b.mkv", "a.MP4"]
 
 

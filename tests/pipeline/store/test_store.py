@@ -6,21 +6,23 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
+from grounding.methods import METHODS
+from pipeline.task_table import settings_of_task
 from extractors.backbones import BACKBONES
 from extractors.config import DecodeConfig, ExtractConfig, PCAConfig
 from extractors.support.errors import DamagedFileError, InputError
 from grounding.config import SVPTRConfig, TrainConfig
-from pipeline.plans.run import Plan
+from tests.helpers import run_plan
 from pipeline.store import ledger
 from pipeline.store.artifacts import Store
-from tests.helpers import write_vectors, write_video_folder
+from tests.helpers import write_feature_folder, write_vectors, write_video_folder
 
 
 @pytest.fixture
 def plan(tmp_path):
     base = {"dataset": write_video_folder(tmp_path / "set"), "store": tmp_path / "store", "weights": "random"}
     base["glove"] = write_vectors(tmp_path / "v.txt")
-    return lambda **settings: Plan(base | settings, "SVPTR")
+    return lambda method="SVPTR", **settings: run_plan(base | settings, method)
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
@@ -102,17 +104,45 @@ def test_hashing_that_is_cut_short_is_not_lost(tmp_path, monkeypatch):
     assert list(book.digests(paths).values()) == ["a", "b", "c"] and hashed == ["a", "b", "c", "c"]
 
 
-def test_every_setting_that_matters_is_in_the_key(plan):
-    usual = plan()
-    for kind in (DecodeConfig, ExtractConfig, PCAConfig, TrainConfig, SVPTRConfig):
-        for field in (field for field in fields(kind) if field.name not in ("keep_frames", "video_timeout")):
-            value = getattr(usual.config(kind), field.name)
-            if isinstance(value, str):
-                other = next(choice for choice in field.metadata["choices"] if choice != value)
-            else:
-                other = not value if isinstance(value, bool) else type(value)(value / 2 or value + 1)
-            other = other or (value + 1 if type(value) is int else other)
-            assert plan(**{field.name: other}).evaluation.key != usual.evaluation.key, field.name
+# These say where or how the work is done, or they name a file whose content is in the key.
+NOT_IN_THE_KEY = {
+    *("dataset", "data_root", "store", "source", "annotation_fps", "columns", "weights", "glove"),
+    *("keep_frames", "video_timeout", "skip_bad_videos", "device"),
+    *("cpu_share", "executor", "slurm_minutes", "slurm_options"),
+}
+OTHER_VALUES = {"backbone": "vgg16", "thresholds": "0.2", "windows": "4,8", "max_sentences": 1}
+
+
+def another_value(field, value):
+    if field.name in OTHER_VALUES:
+        return OTHER_VALUES[field.name]
+    if isinstance(value, str):
+        return next(choice for choice in field.metadata["choices"] if choice != value)
+    return not value if isinstance(value, bool) else type(value)(value / 2) or value + 1
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_setting_that_matters_is_in_the_key(plan, method, tmp_path):
+    ready = {"dataset": write_feature_folder(tmp_path / "ready")}
+    for field in settings_of_task(f"Evaluate{method}"):
+        ignored = field.name == "labeled_fraction" and METHODS[method].times == "unused"
+        if field.name not in NOT_IN_THE_KEY and not ignored:
+            base = ready if field.name == "feature_rate" else {}
+            usual = plan(method, **base)
+            other = another_value(field, usual.context.settings.get(field.name, field.default))
+            assert plan(method, **base, **{field.name: other}).evaluation.key != usual.evaluation.key, field.name
+
+
+def test_the_settings_that_name_files_count_by_content(plan, tmp_path):
+    (tmp_path / "other.txt").write_text("red 1 2")
+    keys = {plan(**given).evaluation.key for given in ({}, {"glove": tmp_path / "other.txt"})}
+    keys |= {plan(weights=tmp_path / "other.txt").evaluation.key, plan(annotation_fps=2).evaluation.key}
+    assert len(keys) == 4
+
+
+def test_making_a_plan_touches_no_file(tmp_path):
+    assert run_plan({"dataset": "demo", "store": tmp_path / "store"}).method == "SpanChain"
+    assert not list(tmp_path.iterdir())
 
 
 def test_what_does_not_matter_is_not(plan, tmp_path):
@@ -125,11 +155,11 @@ def test_what_does_not_matter_is_not(plan, tmp_path):
 
 def test_the_test_split_has_no_part_in_what_is_fitted(plan, tmp_path):
     before, path = plan(), tmp_path / "set/annotations.csv"
-    keys = before.pca.key, before.model.key, before.evaluation.key
+    keys = before.projection.pca.key, before.model.key, before.evaluation.key
     path.write_text(path.read_text().replace("test,1,2,gold", "test,1,1.5,red"))
     with (tmp_path / "set/videos/003.mp4").open("ab") as file:
         file.write(b"\0")
-    assert (plan().pca.key, plan().model.key) == keys[:2] and plan().evaluation.key != keys[2]
+    assert (plan().projection.pca.key, plan().model.key) == keys[:2] and plan().evaluation.key != keys[2]
 
 
 def test_default_weights_download_once_and_are_checked(plan, server, tmp_path, monkeypatch):
@@ -139,15 +169,15 @@ def test_default_weights_download_once_and_are_checked(plan, server, tmp_path, m
     )
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
     with pytest.raises(InputError, match="Cannot download"):  # and no random weights in their place
-        plan(weights="default").weights_file()
+        plan(weights="default").features.weights_file()
     (server.root / "w.pth").write_bytes(b"weights")
-    path = plan(weights="default").weights_file()
-    assert plan(weights="default").weights_file() == path and len(server.requests) == 2
+    path = plan(weights="default").features.weights_file()
+    assert plan(weights="default").features.weights_file() == path and len(server.requests) == 2
     assert (
-        plan(weights=path).features.folder
-        == plan(weights="default").features.folder
-        != plan().features.folder
+        plan(weights=path).features.files.folder
+        == plan(weights="default").features.files.folder
+        != plan().features.files.folder
     )
     path.write_bytes(b"damaged weights")
     with pytest.raises(InputError, match="wrong checksum"):
-        plan(weights="default").weights_file()
+        plan(weights="default").features.weights_file()

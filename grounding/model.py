@@ -1,0 +1,91 @@
+"""A bundle's files, opened: the method with its weights, and what prepares its inputs."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from extractors.features import ClipFeatures
+from extractors.pca import read_pca
+from extractors.support.checksums import key_of
+from extractors.support.devices import has_int8
+from extractors.support.errors import InputError, as_input_error
+from extractors.text.encoder import TextEncoder, open_text_encoder
+from extractors.video_encoder import NAMED_WEIGHTS, LoadedVideoEncoder, VideoEncoder
+from grounding.bundle import MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
+from grounding.bundle_checks import MISSING_OR_DAMAGED, check_files, mismatch, read_recipe
+from grounding.methods import METHODS
+from grounding.methods.base import Method
+from grounding.moments import EncodedVideo
+from grounding.training.checkpoints import OtherWeights, load_weights
+
+
+class Model:
+    """Each part is loaded when it is first used. `weights` is the backbone's file, if the bundle lacks it."""
+
+    def __init__(self, folder: Path, device: torch.device, weights: Path | None = None) -> None:
+        self.folder, self.device, self.manifest, self._weights = (
+            folder,
+            device,
+            Manifest.read(folder),
+            weights,
+        )
+        if self.manifest.method not in METHODS:
+            raise InputError(
+                f"{folder / MANIFEST}: names the method {self.manifest.method}, which this release lacks. "
+                "If it comes from another package, install that"
+            )
+        check_files(folder, self.manifest)
+        with as_input_error(folder / PCA_FILE, MISSING_OR_DAMAGED, OSError, KeyError):
+            self._pca = read_pca(folder / PCA_FILE)
+        if self._pca and len(self._pca.mean) != self.manifest.feature_width:
+            raise mismatch(folder / PCA_FILE)
+
+    def load_method(self, word_width: int) -> Method:
+        entry = METHODS[self.manifest.method]
+        width = len(self._pca.components) if self._pca else self.manifest.feature_width
+        with torch.random.fork_rng(devices=[]):  # leaves the caller's random numbers alone
+            method = entry.load()(entry.config.pick(self.manifest.settings), width, word_width)
+        try:
+            load_weights(method, self.folder / WEIGHTS)
+        except OtherWeights as error:
+            raise mismatch(self.folder / WEIGHTS) from error
+        return method.to(self.device)
+
+    @cached_property
+    def text_encoder(self) -> TextEncoder:
+        with as_input_error(self.folder / VECTORS, MISSING_OR_DAMAGED, OSError, KeyError):
+            return open_text_encoder(self.folder / VECTORS)
+
+    def require_video_encoder(self) -> VideoEncoder:
+        if encoder := self.manifest.extractor:
+            return encoder
+        raise InputError(
+            f"{self.folder}: this model was trained on ready features, so it needs features, not a video: "
+            f"[clips, {self.manifest.feature_width}] from the same extractor, as .npy, .npz or HDF5"
+        )
+
+    @cached_property
+    def video_encoder(self) -> LoadedVideoEncoder:
+        encoder, file = self.require_video_encoder(), self._weights
+        if not file and encoder.weights not in NAMED_WEIGHTS:
+            file = self.folder / (self.manifest.backbone_file or "backbone")
+        if encoder.config.precision == "int8" and not has_int8(self.device):  # it only saved time
+            encoder = replace(encoder, config=replace(encoder.config, precision="auto"))
+        return encoder.load(encoder.find_weights(file), self.device)
+
+    def project(self, video: EncodedVideo) -> ClipFeatures:
+        """Return the features under the model's PCA. Those of another extractor or PCA are refused."""
+        if video.recipe["stage"] == "projected":
+            if video.recipe["pca"] != key_of(read_recipe(self.folder / PCA_FILE)):
+                raise InputError(
+                    f"{video.name}: these features were projected with another PCA than the model's. "
+                    "Give the video, or its features from before PCA"
+                )
+            return video.clips
+        self.manifest.check_recipe(video.recipe, video.name)
+        self.manifest.check_rows(video.clips.values, video.name)
+        return (
+            replace(video.clips, values=self._pca.project(video.clips.values)) if self._pca else video.clips
+        )

@@ -1,0 +1,48 @@
+"""The keys of the PCA, and of the features that are projected with it."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from extractors.config import PCAConfig
+from extractors.support.checksums import key_of
+from pipeline.plans.context import Plan
+from pipeline.plans.features import FeaturePlan, plan_features
+from pipeline.store.artifacts import Artifact, PerVideoArtifacts, Stored
+
+
+class ProjectionPlan(Plan):
+    @cached_property
+    def features(self) -> FeaturePlan:
+        return plan_features(self.context)
+
+    @cached_property
+    def training_videos(self) -> list[str]:
+        """The videos that the PCA is fitted to, in an order that does not depend on their names."""
+        dataset = self.context.dataset
+        dataset.require_train()
+        dataset.check_no_leak()
+        videos = {sentence.video for sentence in dataset.sentences["train"]} - self.features.skipped.keys()
+        if not videos:
+            raise self.features.all_bad_error("training video")
+        return sorted(videos, key=self.features.files.items.__getitem__)
+
+    @cached_property
+    def pca(self) -> Artifact:
+        train = key_of([self.features.files.items[video] for video in self.training_videos])
+        inputs = {"features": key_of(self.features.files.recipe), "train": train}
+        return self.store.artifact("pca", {"version": 1, **self.config(PCAConfig).keyed(), **inputs})
+
+    @cached_property
+    def files(self) -> PerVideoArtifacts:
+        """The projected features. If the PCA was skipped, they are the features themselves."""
+        files = self.store.per_video(
+            "projected", {"version": 1, "pca": self.pca.key}, self.features.files.items
+        )
+        if self.pca.verify_or_quarantine():
+            with self.pca.read() as file:
+                if file.attrs["skipped"]:
+                    return replace(files, borrowed=self.features.files.recipe)
+        return files
+
+    def artifacts_in_use(self) -> list[Stored]:
+        return [*self.features.artifacts_in_use(), self.pca, self.files]

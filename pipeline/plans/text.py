@@ -1,0 +1,35 @@
+"""The keys of the word vectors, and of a data set's encoded sentences."""
+
+from functools import cached_property
+
+from extractors.config import TextConfig
+from extractors.support.checksums import key_of
+from extractors.text.word_vectors import GENSIM_NAMES
+from pipeline.plans.context import Plan
+from pipeline.store.artifacts import Artifact, Stored
+
+
+class TextPlan(Plan):
+    @cached_property
+    def vectors(self) -> Artifact:
+        identity = self.config(TextConfig).glove
+        if identity not in GENSIM_NAMES:
+            identity = self.context.ledger.digest_of_option("--glove", identity, GENSIM_NAMES)
+        return self.store.artifact("vectors", {"version": 1, "vectors": identity})
+
+    @property
+    def recipe(self) -> dict[str, object]:
+        """What decides the arrays of any one sentence."""
+        return {"version": 1, "vectors": self.vectors.key}
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        self.context.dataset.require_annotations()
+        return sorted({sentence.text for sentence in self.context.dataset.everything()})
+
+    @cached_property
+    def tokens(self) -> Artifact:
+        return self.store.artifact("tokens", {**self.recipe, "sentences": key_of(self.sentences)})
+
+    def artifacts_in_use(self) -> list[Stored]:
+        return [self.tokens, self.vectors]
