@@ -1,6 +1,6 @@
 """The task of one stage of one run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from pipeline.config import PlaceConfig

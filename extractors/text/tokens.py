@@ -4,8 +4,6 @@ import unicodedata
 from functools import cache
 from typing import Any
 
-
-
 # Word processors write curly quotes, but GloVe knows the straight ones.
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 

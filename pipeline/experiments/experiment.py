@@ -15,9 +15,9 @@ from pipeline.csv_files import format_table
 from pipeline.experiments import plots
 from pipeline.experiments.published import PAPERS
 from pipeline.experiments.sweep import Row, Settings
-from pipeline.results.settings_text import describe, show
 from pipeline.plans.run import RunPlan
 from pipeline.results.result import TITLES, measure_title, read_result, result_caveats
+from pipeline.results.settings_text import describe, show
 from pipeline.results.tables import Cell, Spread, Table, spread
 from pipeline.store.artifacts import Store, Stored
 

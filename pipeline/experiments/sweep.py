@@ -11,7 +11,6 @@ from extractors.support.settings import flag, parse
 from grounding.config import TrainConfig
 from grounding.methods import METHODS
 from pipeline.config import SeedsConfig, SweepConfig
-from pipeline.results.settings_text import describe, show
 
 Settings = Mapping[str, object]
 Declared = Mapping[str, Mapping[str, Field[Any]]]  # by method, the settings that its evaluation takes

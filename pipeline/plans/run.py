@@ -53,7 +53,13 @@ class RunPlan(Plan):
     def changed_settings(self) -> dict[str, object]:
         """Return the settings that bear on the result and differ from the presets, the seed apart."""
         presets, changed = self.context.over_presets({}), dict[str, object]()
-        later: tuple[type[Config], ...] = (PCAConfig, ParagraphConfig, TrainConfig, METHODS[self.method].config, ScoreConfig)
+        later: tuple[type[Config], ...] = (
+            PCAConfig,
+            ParagraphConfig,
+            TrainConfig,
+            METHODS[self.method].config,
+            ScoreConfig,
+        )
         for kind in (*self.features.configs, *later):
             usual = kind.pick(presets).keyed()
             changed |= {
@@ -89,8 +95,7 @@ class RunPlan(Plan):
         earlier = self._model(self.paragraphs.as_written, keys)
         return earlier if earlier.exists() else model
 
-    def _model(self, paragraphs: Callable[[str], list[Paragraph]], keys: Mapping[str, str]
-    ) -> Artifact:
+    def _model(self, paragraphs: Callable[[str], list[Paragraph]], keys: Mapping[str, str]) -> Artifact:
         recipe = {
             "stage": "models",
             "version": 1,

@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from extractors.support.checksums import key_of
 from extractors.support.errors import DamagedFileError
 from extractors.text.word_vectors import GENSIM_NAMES
 from grounding.bundle import FOLDER, PCA_FILE, VECTORS
 from pipeline.store.artifacts import open_artifact, read_recipe
 from pipeline.store.kinds import EVALUATION, NEEDS, TRAINING
-from extractors.support.checksums import key_of
 
 INPUTS_ATTRIBUTE = "inputs"  # of evaluation.h5
 SHOWN = 8  # this many characters of a hash are shown

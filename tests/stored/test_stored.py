@@ -10,8 +10,8 @@ import pytest
 import tasks
 from grounding import Grounder
 from pipeline.commands.main import main
-from tests.helpers import run_plan
 from pipeline.results.predictions import read_predictions
+from tests.helpers import run_plan
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 

@@ -5,10 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from pipeline.task_table import sections_read_by, settings_by_task
 
 import tasks
-from tasks.base import Stage
+from pipeline.task_table import sections_read_by, settings_by_task
 from tasks.configuration import configuration
 from tests.helpers import write_feature_folder
 from tests.tasks.commands import BIN

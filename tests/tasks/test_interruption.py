@@ -47,9 +47,7 @@ def undisturbed(start, method, dataset):
 
 def finished(store):
     """What no later command should make again. A model or a run counts once its last file is there."""
-    files = [
-        path for path in Path(store).rglob("[!.]*.h5") if path.stem not in ("needs", "pca", "vectors")
-    ]
+    files = [path for path in Path(store).rglob("[!.]*.h5") if path.stem not in ("needs", "pca", "vectors")]
     return {path: path.stat().st_ino for path in files}
 
 

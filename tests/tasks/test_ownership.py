@@ -12,9 +12,8 @@ import tasks
 from grounding import Grounder, InputError
 from grounding.training.checkpoints import _save
 from pipeline.commands.main import main
-from tests.helpers import run_plan
 from pipeline.results.predictions import read_predictions
-from tests.helpers import write_feature_folder, write_footage
+from tests.helpers import run_plan, write_feature_folder, write_footage
 from tests.tasks.commands import FOOTAGE, tiny
 from tests.tasks.running import metrics, run
 

@@ -11,12 +11,11 @@ import pytest
 
 import tasks
 from extractors.support.errors import group_by_cause
-from pipeline.stages.check import check_dataset
 from pipeline.datasets.dataset import hold_out, in_standard_order
 from pipeline.datasets.sentences import Sentence
-from tests.helpers import run_plan
 from pipeline.stages import decode, features, train
-from tests.helpers import write_footage, write_video, write_video_folder
+from pipeline.stages.check import check_dataset
+from tests.helpers import run_plan, write_footage, write_video, write_video_folder
 from tests.tasks.commands import FOOTAGE, tiny
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -83,7 +82,8 @@ def test_a_video_overwritten_after_hashing_never_lends_its_features(timelines_fi
     video.write_bytes(original)
     tasks.run("ExtractFeatures", **settings)
     ours, right = (
-        run_plan(settings | {"store": store}).features.files["000.mp4"].path for store in ("artifacts", "undisturbed")
+        run_plan(settings | {"store": store}).features.files["000.mp4"].path
+        for store in ("artifacts", "undisturbed")
     )
     with h5py.File(ours) as a, h5py.File(right) as b:
         np.testing.assert_array_equal(a["values"], b["values"])

@@ -10,8 +10,7 @@ from luigi.cmdline_parser import CmdlineParser
 
 from extractors.support import devices
 from pipeline.execution import devices as places
-from tests.helpers import run_plan
-from tests.helpers import write_feature_folder, write_footage
+from tests.helpers import run_plan, write_feature_folder, write_footage
 from tests.tasks.commands import FOOTAGE, Command, predictions, tiny, until, writes, written_twice
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -69,7 +69,9 @@ def test_only_what_is_new_is_extracted():
     assert read_features(plan.projection.files["new"]).times.tolist() == [[0, 1], [1, 2], [1.5, 2.5]]
     write_video(Path("set/videos/new.mp4"), [80], rate=2)
     assert read_features(run("ExtractFeatures", **EXTRACT).features.files["new"]).times.tolist() == [[0, 0.5]]
-    assert len(read_features(run("ExtractFeatures", **EXTRACT, stride=1).features.files["000.mp4"]).values) == 3
+    assert (
+        len(read_features(run("ExtractFeatures", **EXTRACT, stride=1).features.files["000.mp4"]).values) == 3
+    )
 
 
 @pytest.mark.parametrize("folder", ["set", "other"])
@@ -103,7 +105,9 @@ def test_many_reversed_spans_stop_the_run(fail):
 
 def test_kept_frames_give_the_same_features():
     write_video_folder(Path("set"))
-    streamed = read_features(run("ExtractFeatures", **EXTRACT, fps=3, store="plain").features.files["001.mp4"])
+    streamed = read_features(
+        run("ExtractFeatures", **EXTRACT, fps=3, store="plain").features.files["001.mp4"]
+    )
     run("DecodeVideos", dataset="set", fps=3, keep_frames=True)
     shutil.rmtree("set/videos")
     stored = read_features(run("ExtractFeatures", **EXTRACT, fps=3).features.files["001.mp4"])

@@ -11,11 +11,11 @@ from extractors.support.errors import InputError
 from grounding.scoring import metrics
 from grounding.scoring.baselines import blind_prior, equal_split
 from grounding.scoring.metrics import ScoreConfig
-from pipeline.datasets import benchmarks
-from tests.helpers import run_plan
 from pipeline.config import ParagraphConfig
+from pipeline.datasets import benchmarks
 from pipeline.plans.paragraphs import Paragraphs
 from pipeline.results.result import score_paragraphs
+from tests.helpers import run_plan
 
 
 def paragraphs(plan, split):
@@ -31,7 +31,9 @@ def published(reference, server, tmp_path, monkeypatch):
             for file in filter(None, (split.file, split.lengths)):
                 (server.root / file.remote).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(reference / "data/annotations" / name / file.name, server.root / file.remote)
-        return run_plan({"dataset": name, "data_root": tmp_path / "data", "store": tmp_path / "store"}, "VPTR")
+        return run_plan(
+            {"dataset": name, "data_root": tmp_path / "data", "store": tmp_path / "store"}, "VPTR"
+        )
 
     return plan
 
@@ -51,7 +53,11 @@ def baselines(plan, **settings):
 def test_activitynet(published, server, monkeypatch):
     plan = published("activitynet")
     result, scores = baselines(plan)
-    assert (result["queries"], plan.context.dataset.titles["test"], plan.context.dataset.caveats) == (17031, "val_2", ())
+    assert (result["queries"], plan.context.dataset.titles["test"], plan.context.dataset.caveats) == (
+        17031,
+        "val_2",
+        (),
+    )
     known = {"equal": [71.41, 46.23, 24.13, 46.70], "prior": [75.57, 56.59, 33.53, 53.14]}
     assert all(scores[name] == pytest.approx(known[name], abs=0.04) for name in known)
     monkeypatch.setitem(metrics._TOLERANCE, "gt", 0)  # those figures let rounding decide a few exact ties

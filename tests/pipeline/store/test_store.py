@@ -1,21 +1,18 @@
 import hashlib
 import os
 import resource
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from grounding.methods import METHODS
-from pipeline.task_table import settings_of_task
 from extractors.backbones import BACKBONES
-from extractors.config import DecodeConfig, ExtractConfig, PCAConfig
 from extractors.support.errors import DamagedFileError, InputError
-from grounding.config import SVPTRConfig, TrainConfig
-from tests.helpers import run_plan
+from grounding.methods import METHODS
 from pipeline.store import ledger
 from pipeline.store.artifacts import Store
-from tests.helpers import write_feature_folder, write_vectors, write_video_folder
+from pipeline.task_table import settings_of_task
+from tests.helpers import run_plan, write_feature_folder, write_vectors, write_video_folder
 
 
 @pytest.fixture
@@ -130,7 +127,9 @@ def test_every_setting_that_matters_is_in_the_key(plan, method, tmp_path):
             base = ready if field.name == "feature_rate" else {}
             usual = plan(method, **base)
             other = another_value(field, usual.context.settings.get(field.name, field.default))
-            assert plan(method, **base, **{field.name: other}).evaluation.key != usual.evaluation.key, field.name
+            assert plan(method, **base, **{field.name: other}).evaluation.key != usual.evaluation.key, (
+                field.name
+            )
 
 
 def test_the_settings_that_name_files_count_by_content(plan, tmp_path):
