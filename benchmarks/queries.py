@@ -24,10 +24,10 @@ def simulated(grounder: Grounder, duration: float) -> EncodedVideo:
     values = np.random.default_rng(0).standard_normal(shape, np.float32)
     if signature := manifest.signature:  # the model refuses features that do not fit its signature
         values = values * (signature["least_scale"] / 2) + np.array(signature["profile"], np.float32)
-    return EncodedVideo("simulated", ClipFeatures.evenly(values, duration), manifest.features)
+    return EncodedVideo("simulated", ClipFeatures.evenly_spaced(values, duration), manifest.features)
 
 
-def measure(model: str) -> Iterator[str]:
+def fit_standardisation(model: str) -> Iterator[str]:
     grounder, rng = Grounder.load(model), np.random.default_rng(0)
     words = [
         word for word in map_vectors(grounder.model.folder / VECTORS).index_to_key[:2000] if word.isalnum()

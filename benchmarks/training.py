@@ -36,7 +36,7 @@ def trainer_of(plan: RunPlan, plain: bool) -> tuple[Trainer, int]:
     trainer = Trainer(method, corpus, sample, [], config, DEVICE)
     method.calibrate(corpus, sample)
     if plain:
-        trainer.mixed, trainer.optimizer = False, torch.optim.Adam(trainer.weights)
+        trainer.mixed_precision, trainer.optimizer = False, torch.optim.Adam(trainer.weights)
     trainer.steps = STEPS
     return trainer, math.ceil(len(train) / config.batch_size)
 

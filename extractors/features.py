@@ -24,7 +24,7 @@ class ClipFeatures:
         object.__setattr__(self, "duration", without_float_error(self.duration))
 
     @classmethod
-    def evenly(cls, values: np.ndarray, duration: float, rate: float = 0) -> Self:
+    def evenly_spaced(cls, values: np.ndarray, duration: float, rate: float = 0) -> Self:
         """Give the rows even times: `rate` rows a second, or spread over the duration if `rate` is 0."""
         edges = np.arange(len(values) + 1) / (rate or len(values) / duration)
         return cls(values, np.stack([edges[:-1], edges[1:]], axis=1), duration)
@@ -39,7 +39,7 @@ class ClipFeatures:
                 f"{where}: {len(values)} rows at --feature-rate {rate:g} last {len(values) / rate:.1f} s, "
                 f"but the video lasts {duration:.1f} s"
             )
-        return cls.evenly(values, duration, rate)
+        return cls.evenly_spaced(values, duration, rate)
 
     def stretched(self, duration: float) -> Self:
         """Return the same features, with their times scaled to another duration."""

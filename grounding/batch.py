@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from extractors.features import ClipFeatures
-from grounding.training.sampling import fingerprint
+from extractors.support.checksums import fingerprint
 
 # The fields of a batch, grouped by what they have one entry for.
 VIDEO_FIELDS = ("durations", "videos")

@@ -18,7 +18,7 @@ from grounding.bundle_checks import MISSING_OR_DAMAGED, check_files, mismatch, r
 from grounding.methods import METHODS
 from grounding.methods.base import Method
 from grounding.moments import EncodedVideo
-from grounding.training.checkpoints import OtherWeights, load_weights
+from grounding.training.checkpoints import WeightsMismatchError, load_weights
 
 
 class Model:
@@ -49,7 +49,7 @@ class Model:
             method = entry.load()(entry.config.pick(self.manifest.settings), width, word_width)
         try:
             load_weights(method, self.folder / WEIGHTS)
-        except OtherWeights as error:
+        except WeightsMismatchError as error:
             raise mismatch(self.folder / WEIGHTS) from error
         return method.to(self.device)
 

@@ -31,7 +31,7 @@ class Predictions(NamedTuple):
     absent: np.ndarray | None = None  # [S]
 
 
-def condensed(corpus: Corpus, method: Method) -> Corpus:
+def condensed_corpus(corpus: Corpus, method: Method) -> Corpus:
     """Return a corpus whose videos have passed through `method.condense` and are cached."""
     return replace(corpus, features=FeatureCache(lambda video: method.condense(corpus.features(video))))
 

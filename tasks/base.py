@@ -44,7 +44,7 @@ class Job(luigi.Task, Generic[P]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # Locks share out the work. Left to luigid, a dead worker's task would wait a quarter of an hour.
-        self.task_id: str = f"{self.task_id}_{locks.command()}"
+        self.task_id: str = f"{self.task_id}_{locks.command_name()}"
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -150,7 +150,7 @@ class Job(luigi.Task, Generic[P]):
             *(output for output in self.outputs(plan) if not isinstance(output, Path)),
             *plan.artifacts_in_use(),
         ]
-        locks.use(plan.store.root, [path for stored in used for path in paths_of(stored)])
+        locks.mark_in_use(plan.store.root, [path for stored in used for path in paths_of(stored)])
         return plan
 
     def _attempt(self, plan: P) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import luigi
 from luigi.configuration import get_config
 
-from extractors.support.settings import described, parse
+from extractors.support.settings import help_text, parse
 from pipeline.config import SECTION
 
 
@@ -16,7 +16,7 @@ class Setting(luigi.Parameter):
     def __init__(self, field: Field[Any], **options: Any) -> None:
         super().__init__(
             default=None,
-            description=described(field, ", unless a preset differs"),
+            description=help_text(field, ", unless a preset differs"),
             positional=False,
             **options,
         )

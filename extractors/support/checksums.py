@@ -87,3 +87,8 @@ def _compute_checksum(file: BinaryIO, head: bytes, position: int) -> bytes:
     while chunk := file.read(_CHUNK_BYTES):
         crc = zlib.crc32(chunk, crc)
     return b"%08x" % crc
+
+
+def fingerprint(text: str) -> int:
+    """Return a 48-bit hash of `text` that is the same in every process."""
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])

@@ -34,7 +34,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def described(field: dataclasses.Field[Any], remark: str = "") -> str:
+def help_text(field: dataclasses.Field[Any], remark: str = "") -> str:
     """Return a setting's help text with its choices and default. `remark` follows the default."""
     choices, default = field.metadata["choices"], field.default
     text = field.metadata["help"] + (f": {', '.join(choices)}" if choices else "")

@@ -23,7 +23,7 @@ _MP4_BOXES = {
 }
 
 
-def check_whole(path: Path) -> None:
+def check_complete(path: Path) -> None:
     """Raise an InputError if the file is empty, truncated, a web page or not a regular file."""
     size = path.stat().st_size
     if not path.is_file():

@@ -14,7 +14,7 @@ from extractors.support.atomic import atomic_write
 from extractors.support.errors import as_input_error
 from extractors.video import colour
 from extractors.video.pictures import Picture, orientation
-from extractors.video.pyav_reader import on_timeline, survey, timeline_of
+from extractors.video.pyav_reader import read_pictures, survey, timeline_of
 from extractors.video.sound import SAMPLE_RATE, has_sound, read_sound
 from extractors.video.timeline import Timeline
 from extractors.video.tracks import open_video, sound_tracks
@@ -61,7 +61,7 @@ def cut(path: Path, spans: Mapping[Path, tuple[float, float]], comment: str = ""
     edges = np.append(times, timeline.duration)
     ranges = {target: _frame_range(edges, *span) for target, span in spans.items()}
     with ExitStack() as stack:
-        pictures = stack.enter_context(closing(on_timeline(path, timeline)))
+        pictures = stack.enter_context(closing(read_pictures(path, timeline)))
         picture, converter = next(pictures), _Converter(timeline)
         clips: dict[Path, tuple[ExitStack, _Clip]] = {}
         for position in range(max((stop for _, stop, _, _ in ranges.values()), default=0)):

@@ -36,7 +36,7 @@ _pipe_to_parent: IO[bytes] | None = None  # set only in a decoding process
 _last_report_time = 0.0
 
 
-def isolated(
+def run_isolated(
     function: str, path: Path, arguments: Sequence[object], timeout: float, most: int | None = None
 ) -> Iterator[Any]:
     """Call "module:function" with the path and `arguments` in another process, and yield its result.

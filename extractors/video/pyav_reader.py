@@ -126,7 +126,7 @@ def read_frames(
     scaler, turns = VideoReformatter(), round(timeline.rotation / 90) % 4
     kernel = "BILINEAR" if geometry.interpolation == "bilinear" else "BICUBIC"
     copies = np.bincount(wanted, minlength=len(timeline.times))
-    for number, frame, pixel_aspect in on_timeline(path, timeline):
+    for number, frame, pixel_aspect in read_pictures(path, timeline):
         if not copies[number]:
             continue
         shown_width = max(round(frame.width * float(pixel_aspect)), 1)
@@ -139,7 +139,7 @@ def read_frames(
         yield from [geometry.cropped(upright)] * copies[number]
 
 
-def on_timeline(path: Path, timeline: Timeline) -> Generator[Picture, None, None]:
+def read_pictures(path: Path, timeline: Timeline) -> Generator[Picture, None, None]:
     """Yield one picture for each time of the timeline. A missing picture repeats the one before."""
     total, done, previous = len(timeline.times), 0, None
     with open_video(path) as (container, stream):

@@ -7,7 +7,7 @@ import numpy as np
 
 from extractors.config import DecodeConfig
 from extractors.geometry import Geometry
-from extractors.video.isolation import isolated
+from extractors.video.isolation import run_isolated
 from extractors.video.timeline import Timeline
 
 _DECODERS = {
@@ -18,7 +18,7 @@ _DECODERS = {
 
 def scan(path: Path, config: DecodeConfig) -> Timeline:
     """Return the video's timeline."""
-    (timeline,) = isolated("extractors.video.pyav_reader:probe", path, (), config.video_timeout)
+    (timeline,) = run_isolated("extractors.video.pyav_reader:probe", path, (), config.video_timeout)
     return timeline
 
 
@@ -36,4 +36,6 @@ def stream_frames(
     """
     wanted = timeline.sample(config.fps)[0][positions]
     most = None if to_the_end else len(positions)
-    return isolated(_DECODERS[config.decoder], path, (timeline, wanted, geometry), config.video_timeout, most)
+    return run_isolated(
+        _DECODERS[config.decoder], path, (timeline, wanted, geometry), config.video_timeout, most
+    )

@@ -10,7 +10,7 @@ from av.stream import Disposition
 
 from extractors.support.errors import InputError, as_input_error
 from extractors.support.limits import check_length, check_picture
-from extractors.video.containers import check_whole
+from extractors.video.containers import check_complete
 from extractors.video.isolation import machine_faults
 
 _IMAGE_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
@@ -20,7 +20,7 @@ _IMAGE_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """Yield the open file and its main picture track. FFmpeg's errors in the block become InputErrors."""
     with as_input_error(path, "cannot be read as a video", av.FFmpegError, OSError), machine_faults(path):
-        check_whole(path)
+        check_complete(path)
         # Local files only: a playlist saved under a video's name must not reach the network.
         with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
             stream = max(picture_tracks(container), key=_preference, default=None)

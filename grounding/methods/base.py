@@ -47,7 +47,7 @@ class Method(nn.Module, ABC):
         return self._device_marker.device
 
     @property
-    def wide(self) -> bool:
+    def benefits_from_bf16(self) -> bool:
         """Whether the model is wide enough that bf16 on a CPU saves more time than its conversions cost."""
         return getattr(self.config, "hidden", 0) >= 128
 
@@ -95,7 +95,7 @@ class StandardisingMethod(Method):
         self.register_buffer("feature_mean", torch.zeros(feature_dim))
         self.register_buffer("feature_scale", torch.ones(()))
 
-    def measure(self, videos: Iterable[ClipFeatures]) -> None:
+    def fit_standardisation(self, videos: Iterable[ClipFeatures]) -> None:
         """Set the mean and the scale from `videos`. Each video has the same weight, however long it is."""
         moments = [(c.values.mean(0, np.float64), c.values.var(0, np.float64).mean()) for c in videos]
         means, variances = map(np.array, zip(*moments))

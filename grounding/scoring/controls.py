@@ -42,7 +42,7 @@ def wrong_words(paragraphs: Sequence[Paragraph], donors: Sequence[Paragraph]) ->
     return swapped
 
 
-def some_wrong_words(
+def half_wrong_words(
     paragraphs: Sequence[Paragraph], donors: Sequence[Paragraph]
 ) -> tuple[list[Paragraph], np.ndarray]:
     """Return two copies of each paragraph with some sentences swapped, and a mask of the swapped sentences.

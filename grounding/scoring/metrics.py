@@ -12,7 +12,7 @@ from grounding.spans import overlap_and_hull
 
 RESAMPLES = 1000
 # Seconds. Matroska rounds times to milliseconds, so a span this far outside is not counted as clipped.
-ROUNDING = 2e-3
+ROUNDING_SECONDS = 2e-3
 # Each rule adds this to the threshold, so that rounding, even of float32 times, never decides a tie.
 _TOLERANCE = {"gt": 1e-6, "ge": -1e-12}
 RULES = {"gt": "IoU > threshold", "ge": "IoU >= threshold"}
@@ -54,7 +54,7 @@ def hits(ious: np.ndarray, level: float, rule: str) -> np.ndarray:
     return ious > level + _TOLERANCE[rule]
 
 
-def fifths(confidence: np.ndarray, ious: np.ndarray) -> list[dict[str, float]]:
+def calibration_by_fifths(confidence: np.ndarray, ious: np.ndarray) -> list[dict[str, float]]:
     """Return the mean confidence and IoU (0 to 1) of each fifth of the queries, least confident first."""
     parts = np.array_split(confidence.argsort(kind="stable"), min(5, len(ious)))
     return [{"confidence": float(confidence[part].mean()), "iou": float(ious[part].mean())} for part in parts]
@@ -76,7 +76,7 @@ class Scorer:
         """Prepare to score Q queries. `truth` is [Q, 2] seconds. `durations` is [Q], infinite if unknown."""
         self.config, self.ends = config, durations[:, None]
         self.truth = np.clip(truth, 0, self.ends)
-        self.clipped = int((abs(self.truth - truth) > ROUNDING).any(1).sum())
+        self.clipped = int((abs(self.truth - truth) > ROUNDING_SECONDS).any(1).sum())
         self.empty = int((self.truth[:, 0] >= self.truth[:, 1]).sum())
         names, self.video_of = np.unique(videos, return_inverse=True)
         self.videos, rng = len(names), np.random.default_rng(0)

@@ -15,7 +15,7 @@ from extractors.support.checksums import blank_checksum, is_damaged, owner_of, w
 from extractors.support.errors import DamagedFileError, InputError
 
 
-class OtherWeights(InputError):
+class WeightsMismatchError(InputError):
     """The weights do not fit the model."""
 
 
@@ -43,13 +43,13 @@ def save_weights(model: torch.nn.Module, path: Path, owner: str = "") -> None:
 
 
 def load_weights(model: torch.nn.Module, path: Path) -> None:
-    """Load weights into `model`, or raise `OtherWeights` if they do not fit it."""
+    """Load weights into `model`, or raise `WeightsMismatchError` if they do not fit it."""
     with _loading(path):
         weights = load_file(path)
     try:
         model.load_state_dict(weights)
     except RuntimeError as error:
-        raise OtherWeights(f"{path}: holds the weights of another kind of model ({error})") from error
+        raise WeightsMismatchError(f"{path}: holds the weights of another kind of model ({error})") from error
 
 
 def _save(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str], owner: str) -> None:

@@ -1,17 +1,12 @@
 """Chooses which labels training may see, and which paragraphs each step gets."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from extractors.support.checksums import fingerprint
 from grounding.paragraph import Paragraph
-
-
-def fingerprint(text: str) -> int:
-    """Return a 48-bit hash of `text` that is the same in every process."""
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])
 
 
 def hash_fraction(video: str, salt: object) -> float:

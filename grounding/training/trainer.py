@@ -20,8 +20,8 @@ from grounding.config import TrainConfig
 from grounding.corpus import Corpus
 from grounding.methods.base import Method
 from grounding.paragraph import Paragraph, true_spans
-from grounding.predict import Predictions, condensed, predict
-from grounding.scoring.controls import some_wrong_words
+from grounding.predict import Predictions, condensed_corpus, predict
+from grounding.scoring.controls import half_wrong_words
 from grounding.scoring.metrics import iou
 from grounding.training.checkpoints import load_state, save_state
 from grounding.training.curves import Curves
@@ -48,14 +48,16 @@ class Trainer:
         """
         self.method, self.config, self.device = method.to(device), config, device
         self.val = [p for p in val if p.labeled and config.selection == "best"]
-        self.raw_corpus, self.corpus, self.held_out = corpus, condensed(corpus, method), val
+        self.raw_corpus, self.corpus, self.held_out = corpus, condensed_corpus(corpus, method), val
         train = withhold(train, config.labeled_fraction, config.seed)
         self.labeled = [p for p in train if p.labeled]
         self.unlabeled = [p for p in train if not p.labeled and method.learns_from_unlabeled]
         # An epoch is as long with few labels as with all, so that methods are compared on equal steps.
         self.steps = max(math.ceil(len(train) / config.batch_size), config.min_epoch_steps)
-        too_narrow = config.train_precision == "auto" and device.type == "cpu" and not method.wide
-        self.mixed = not too_narrow and pick_dtype(config.train_precision, device) == torch.bfloat16
+        too_narrow = (
+            config.train_precision == "auto" and device.type == "cpu" and not method.benefits_from_bf16
+        )
+        self.mixed_precision = not too_narrow and pick_dtype(config.train_precision, device) == torch.bfloat16
         self.weights = [weight for weight in method.parameters() if weight.requires_grad]
         self.rng = np.random.default_rng(config.seed)
         self.history: list[dict[str, float]] = []
@@ -134,7 +136,7 @@ class Trainer:
         """Update the weights once, and return the losses."""
         progress = (step + 0.5) / (self.steps * self.config.epochs)
         self.optimizer.param_groups[0]["lr"] = learning_rate(self.config, progress)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision):
             losses = self.method.losses(batch, progress)
         stacked = torch.stack([loss.float() for loss in losses.values()])
         self.optimizer.zero_grad()
@@ -154,18 +156,18 @@ class Trainer:
         predictions = predict(self.method, self.corpus, self.val)
         if not np.isfinite(predictions.spans).all():
             raise _diverged("a predicted time is nan", epoch)
-        return 100 * float(np.nanmean(best_ious(predictions, self.val, self.corpus)))
+        return 100 * float(np.nanmean(first_answer_ious(predictions, self.val, self.corpus)))
 
     def _calibrate(self) -> None:
         """Fit the method's confidence and its chance of absence on the validation split."""
         if not (calibration := self.method.calibration):
             return
         if self.val and (predictions := predict(self.method, self.corpus, self.val)).confidence is not None:
-            ious = best_ious(predictions, self.val, self.corpus)
+            ious = first_answer_ious(predictions, self.val, self.corpus)
             has_times = ~np.isnan(ious)
             calibration.fit_confidence(predictions.confidence[has_times, 0], ious[has_times])
         if len({p.video for p in self.held_out}) > 1:
-            mixed, swapped = some_wrong_words(self.held_out, self.held_out)
+            mixed, swapped = half_wrong_words(self.held_out, self.held_out)
             if (chances := predict(self.method, self.corpus, mixed).absent) is not None:
                 calibration.fit_absent(chances, swapped)
 
@@ -192,7 +194,9 @@ class Trainer:
             torch.cuda.set_rng_state(state["cuda_random"], self.device)
 
 
-def best_ious(predictions: Predictions, paragraphs: Sequence[Paragraph], corpus: Corpus) -> np.ndarray:
+def first_answer_ious(
+    predictions: Predictions, paragraphs: Sequence[Paragraph], corpus: Corpus
+) -> np.ndarray:
     """Return the IoU of each sentence's first answer, or NaN where the sentence has no times."""
     truth = true_spans(paragraphs, {p.video: corpus.features(p.video).duration for p in paragraphs})
     return np.where(np.isnan(truth[:, 0]), np.nan, iou(predictions.spans[:, 0], truth))

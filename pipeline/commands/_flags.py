@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from extractors.support.settings import Config, described, flag
+from extractors.support.settings import Config, flag, help_text
 from pipeline.config_file import choose_store
 
 
@@ -20,7 +20,7 @@ def add_settings(
             # A preset may turn a keyed setting on, so its flag takes a value that can turn it off again.
             options = {"nargs": "?", "const": True} if field.metadata["keyed"] else {"action": "store_true"}
         parser.add_argument(
-            flag(name), default=SUPPRESS, help=SUPPRESS if hidden else described(field), **options
+            flag(name), default=SUPPRESS, help=SUPPRESS if hidden else help_text(field), **options
         )
 
 

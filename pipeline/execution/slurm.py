@@ -47,7 +47,7 @@ def submit(
 
     config, root = plan.config(PlaceConfig), plan.store.root.absolute()
     executor = submitit.SlurmExecutor(
-        root / JOBS / locks.command(),
+        root / JOBS / locks.command_name(),
         MOST_TIMEOUTS,
         python=f"{shlex.quote(sys.executable)} -P",  # or the user's own pipeline.py would be imported
     )
@@ -58,7 +58,12 @@ def submit(
         additional_parameters={"requeue": True, **_options(config)},
     )
     stage = _Stage(
-        make_plan, build, plan.context.given, plan.context.method, locks.command(), locks.lease_lock(root)
+        make_plan,
+        build,
+        plan.context.given,
+        plan.context.method,
+        locks.command_name(),
+        locks.lease_lock(root),
     )
     with as_input_error(title, "Slurm refused the job", submitit.core.utils.FailedJobError):
         job = executor.submit(stage)

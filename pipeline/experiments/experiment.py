@@ -16,8 +16,8 @@ from pipeline.experiments import plots
 from pipeline.experiments.published import PAPERS
 from pipeline.experiments.sweep import Row, Settings
 from pipeline.plans.run import RunPlan
-from pipeline.results.result import TITLES, measure_title, read_result, result_caveats
-from pipeline.results.settings_text import describe, show
+from pipeline.results.result import BASELINE_TITLES, measure_title, read_result, result_caveats
+from pipeline.results.settings_text import describe_settings, format_setting
 from pipeline.results.tables import Cell, Spread, Table, spread
 from pipeline.store.artifacts import Store, Stored
 
@@ -107,7 +107,7 @@ class Experiment(ABC):
         rows = (
             (
                 g.row.method,
-                describe(g.row.varied),
+                describe_settings(g.row.varied),
                 r["settings"]["seed"],
                 r["miou"],
                 plan.evaluation.path.parent.name,
@@ -126,13 +126,18 @@ class Comparison(Experiment):
         rows: list[list[Cell]] = [
             [
                 group.row.method,
-                *(show(group.row.varied.get(name, "")) for name in names),
+                *(format_setting(group.row.varied.get(name, "")) for name in names),
                 *map(group.score, measures),
                 *(group.score("miou", name) for name in beside),
             ]
             for group in self.groups
         ]
-        columns = ["Method", *names, *map(measure_title, measures), *(TITLES[name] for name in beside)]
+        columns = [
+            "Method",
+            *names,
+            *map(measure_title, measures),
+            *(BASELINE_TITLES[name] for name in beside),
+        ]
         title = f"{', '.join(self.distinct('dataset'))}, split {', '.join(self.distinct('split'))}"
         notes = [*self.notes(), "The last four columns are the mIoU of the controls and the blind baselines."]
         return Table(title, columns, rows, notes, self.caveats())
@@ -145,7 +150,9 @@ class Comparison(Experiment):
         )
 
     def plot(self, table: Table) -> None:
-        series = {TITLES.get(n, "Model"): [g.score("miou", n) for g in self.groups] for n in ("", *BLIND)}
+        series = {
+            BASELINE_TITLES.get(n, "Model"): [g.score("miou", n) for g in self.groups] for n in ("", *BLIND)
+        }
         names = [_name(group.row.method, group.row.varied) for group in self.groups]
         plots.plot_rows(self.folder / "scores", table, "mIoU", names, series)
         if "fractions" in self.plot_names():
@@ -192,14 +199,14 @@ class Reproduction(Experiment):
             for claim, group in zip(paper.claims[dataset], self.groups, strict=True)
             for measure, published in claim.scores.items()
         ]
-        columns = ["Row", "Measure", "Published", "Ours", *(TITLES[name] for name in BLIND)]
+        columns = ["Row", "Measure", "Published", "Ours", *(BASELINE_TITLES[name] for name in BLIND)]
         changes = {
             n: v
             for g in self.groups
             for n, v in g.plans[0].changed_settings().items()
             if n not in g.row.varied
         }
-        changed = [f"NOT THE PAPER'S SETTINGS: {describe(changes)}."] if changes else []
+        changed = [f"NOT THE PAPER'S SETTINGS: {describe_settings(changes)}."] if changes else []
         return Table(f"{paper.citation}, on {dataset}", columns, rows, self.notes(), self.caveats() + changed)
 
     def plot(self, table: Table) -> None:
@@ -212,7 +219,7 @@ class Reproduction(Experiment):
 
 
 def _name(method: str, varied: Settings) -> str:
-    return f"{method} {describe(varied)}".strip()
+    return f"{method} {describe_settings(varied)}".strip()
 
 
 def _unique(values: Iterable[Any]) -> list[Any]:

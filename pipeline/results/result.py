@@ -17,7 +17,7 @@ from pipeline.store.artifacts import open_artifact
 from pipeline.store.kinds import EVALUATION
 
 FEW_VIDEOS = 10  # scores from fewer videos than this come with a warning
-TITLES = {  # of the baselines and the controls
+BASELINE_TITLES = {  # of the baselines and the controls
     "equal_split": "Equal split",
     "blind_prior": "Blind prior",
     "wrong_video": "Wrong video",
@@ -73,7 +73,9 @@ def score_paragraphs(
     }
 
 
-def with_misses(paragraphs: Sequence[Paragraph], skipped: Collection[str], values: np.ndarray) -> np.ndarray:
+def insert_skipped_rows(
+    paragraphs: Sequence[Paragraph], skipped: Collection[str], values: np.ndarray
+) -> np.ndarray:
     """Insert a row of NaN into `values` for each sentence of the `skipped` videos, which it lacks."""
     answered = np.array([p.video not in skipped for p in paragraphs for _ in p.sentences])
     filled = np.full((len(answered), *values.shape[1:]), np.nan)
@@ -130,7 +132,7 @@ def result_caveats(result: Mapping[str, Any]) -> list[str]:
 def result_rows(result: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     """Return the scores of the method, its baselines and its controls, by title."""
     others = result["baselines"] | result["controls"]
-    return {result["method"]: result} | {TITLES[name]: scores for name, scores in others.items()}
+    return {result["method"]: result} | {BASELINE_TITLES[name]: scores for name, scores in others.items()}
 
 
 def result_notes(result: Mapping[str, Any]) -> list[str]:
@@ -150,8 +152,8 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
         )
     if consistency := [name for name in _CONSISTENCY if result.get(name) is not None]:
         lines.append(" ".join(f"{measure_title(name)}: {result[name]:.2f}." for name in consistency))
-    if fifths := result.get("confidence"):
-        pairs = ", ".join("{confidence:.2f} / {iou:.2f}".format(**fifth) for fifth in fifths)
+    if calibration_by_fifths := result.get("confidence"):
+        pairs = ", ".join("{confidence:.2f} / {iou:.2f}".format(**fifth) for fifth in calibration_by_fifths)
         lines.append(f"Confidence / IoU, by fifths: {pairs}.")
     if "absent_auc" in result:
         lines.append(f"Telling sentences of other videos from these: AUC {result['absent_auc']:.2f}.")

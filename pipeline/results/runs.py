@@ -16,9 +16,9 @@ from extractors.support.progress import count_noun
 from grounding.scoring.metrics import ScoreConfig, Scorer
 from pipeline.datasets.sentences import Sentence
 from pipeline.results.predictions import read_predictions
-from pipeline.results.result import TITLES, damaged_files, measure_title, read_result, result_caveats
+from pipeline.results.result import BASELINE_TITLES, damaged_files, measure_title, read_result, result_caveats
 from pipeline.results.run_inputs import differing_inputs
-from pipeline.results.settings_text import describe, show
+from pipeline.results.settings_text import describe_settings, format_setting
 from pipeline.results.tables import Cell, Spread, Table, spread
 from pipeline.store.artifacts import read_recipe
 from pipeline.store.kinds import EVALUATION
@@ -96,7 +96,9 @@ def list_runs(runs: Sequence[Run]) -> Table:
                 Spread(run.result["miou"]),
                 run.miou_of("blind_prior"),
                 ",".join(str(1 + caveats.index(caveat)) for caveat in result_caveats(run.result)),
-                describe({name: settings[name] for name in names if name in settings and name != "split"}),
+                describe_settings(
+                    {name: settings[name] for name in names if name in settings and name != "split"}
+                ),
             ]
         )
     columns = ["Run", "Finished", "Data set", "Split", "mIoU", "Blind prior", "Notes", "Settings that differ"]
@@ -111,10 +113,10 @@ def compare_runs(runs: Sequence[Run]) -> Table:
         ["Data set", *(run.result["dataset"] for run in runs)],
         ["Split", *(run.result["split"] for run in runs)],
         *([measure_title(name), *(spread([run.result.get(name)]) for run in runs)] for name in measures),
-        *([f"{title} mIoU", *(run.miou_of(name) for run in runs)] for name, title in TITLES.items()),
+        *([f"{title} mIoU", *(run.miou_of(name) for run in runs)] for name, title in BASELINE_TITLES.items()),
     ]
     for name in _differing_settings(runs):
-        rows.append([name, *(show(run.settings.get(name, "")) for run in runs)])
+        rows.append([name, *(format_setting(run.settings.get(name, "")) for run in runs)])
     for name, values in differing_inputs([run.folder for run in runs]).items():
         rows.append([name, *(value or "unknown" for value in values)])
     caveats = [f"{run.folder.name}: {caveat}" for run in runs for caveat in result_caveats(run.result)]

@@ -17,7 +17,7 @@ from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.names import match
 from pipeline.datasets.sentences import Sentence
 from pipeline.results.predictions import read_predictions
-from pipeline.results.result import read_result, score_paragraphs, with_misses
+from pipeline.results.result import insert_skipped_rows, read_result, score_paragraphs
 from pipeline.store.kinds import EVALUATION
 
 SAME_TIME = 0.06  # true times this many seconds apart count as equal, since files round them
@@ -67,7 +67,9 @@ def score_file(path: Path, settings: Mapping[str, object]) -> dict[str, Any]:
             )
     if all(p.video in durations for p in answered(paragraphs)):
         baselines = {"equal_split": equal_split(answered(paragraphs), durations), **baselines}
-        baselines = {name: with_misses(paragraphs, skipped, guesses) for name, guesses in baselines.items()}
+        baselines = {
+            name: insert_skipped_rows(paragraphs, skipped, guesses) for name, guesses in baselines.items()
+        }
     else:
         caveats.append("Without a video's duration its spans are not clipped, and there are no baselines.")
     return {

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 
-def describe(settings: Mapping[str, object]) -> str:
+def describe_settings(settings: Mapping[str, object]) -> str:
     """Write settings as "name=value, name=value"."""
-    return ", ".join(f"{name}={show(value)}" for name, value in settings.items())
+    return ", ".join(f"{name}={format_setting(value)}" for name, value in settings.items())
 
 
-def show(value: object) -> str:
+def format_setting(value: object) -> str:
     """Write the value of a setting as a user would type it."""
     if isinstance(value, bool):
         return str(value).lower()

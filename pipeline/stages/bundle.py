@@ -15,7 +15,7 @@ from pipeline.plans.run import RunPlan
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.ownership import has_its_weights, verify_weights, weights_path
 from pipeline.store.artifacts import Artifact, Output, quarantine
-from pipeline.store.locks import use
+from pipeline.store.locks import mark_in_use
 
 SIGNATURE_VIDEOS = 100
 
@@ -113,7 +113,7 @@ def _keep_backbone(plan: RunPlan) -> Path | None:
     """Return the store's copy of the user's own checkpoint, unless that was deleted before any was made."""
     if not (kept := _backbone_in_store(plan)):
         return None
-    use(plan.store.root, [kept])
+    mark_in_use(plan.store.root, [kept])
     if kept.exists() and sha256(kept) != kept.stem:
         quarantine(kept)
     source = Path(str(plan.context.settings["weights"])).expanduser()

@@ -25,7 +25,7 @@ from pipeline.stages.feature_io import check_widths, read_features
 from pipeline.stages.features import check_backbone, read_ready
 from pipeline.stages.text import read_tokens, tokenize_paragraphs
 from pipeline.store.artifacts import paths_of
-from pipeline.store.locks import use
+from pipeline.store.locks import mark_in_use
 
 
 @dataclass
@@ -99,7 +99,7 @@ def _read_videos(plan: FeaturePlan, decode_all: bool, findings: Findings) -> dic
         findings.notes.append(
             f"{sources.unused:,} {sources.kind} are named by no annotation, and are left out."
         )
-    use(plan.store.root, [path for stored in plan.artifacts_in_use() for path in paths_of(stored)])
+    mark_in_use(plan.store.root, [path for stored in plan.artifacts_in_use() for path in paths_of(stored)])
     with progress_bar("Read", len(sources.by_video), "video", delay=2) as bar:
         for video in sources.by_video:
             with reporting_errors(findings.report):
@@ -161,7 +161,7 @@ def _check_spans(dataset: Dataset, shapes: Mapping[str, Shape], findings: Findin
 
 
 def _check_words(plan: TextPlan, findings: Findings) -> None:
-    use(plan.store.root, [plan.tokens.path, plan.vectors.path])
+    mark_in_use(plan.store.root, [plan.tokens.path, plan.vectors.path])
     if not plan.tokens.verify_or_quarantine():
         tokenize_paragraphs(plan)
     text, sentences = read_tokens(plan.tokens), list(plan.context.dataset.everything())

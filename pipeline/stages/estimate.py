@@ -106,7 +106,9 @@ def _time_training(plan: RunPlan, shapes: Mapping[str, Shape], width: int) -> li
         return []
     rng = np.random.default_rng(0)
     noise = rng.standard_normal((max(shape.clips for shape in shapes.values()), width), np.float32)
-    features = cache(lambda video: ClipFeatures.evenly(noise[: shapes[video].clips], shapes[video].duration))
+    features = cache(
+        lambda video: ClipFeatures.evenly_spaced(noise[: shapes[video].clips], shapes[video].duration)
+    )
     corpus, method = Corpus(features, text.rows, text.vectors), new_method(plan, width, text.vectors.shape[1])
     trainer = Trainer(method, corpus, train, [], config, pick_device(plan.config(DeviceConfig).device))
     sample = [train[i] for i in rng.permutation(len(train))[:64]]

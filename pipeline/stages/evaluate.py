@@ -15,7 +15,7 @@ from grounding.bundle import MANIFEST, WEIGHTS
 from grounding.methods import METHODS
 from grounding.paragraph import Paragraph, true_spans
 from grounding.scoring.baselines import blind_prior, equal_split
-from grounding.scoring.metrics import ROUNDING, ScoreConfig, auc, fifths, iou
+from grounding.scoring.metrics import ROUNDING_SECONDS, ScoreConfig, auc, calibration_by_fifths, iou
 from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.datasets.spans import check_spans
 from pipeline.execution.devices import reserve_device
@@ -24,7 +24,13 @@ from pipeline.plans.run import RunPlan
 from pipeline.results import run_inputs
 from pipeline.results.predictions import format_predictions
 from pipeline.results.report import format_report
-from pipeline.results.result import damaged_files, format_result, read_result, score_paragraphs, with_misses
+from pipeline.results.result import (
+    damaged_files,
+    format_result,
+    insert_skipped_rows,
+    read_result,
+    score_paragraphs,
+)
 from pipeline.stages import bundle
 from pipeline.stages.feature_io import FeatureIndex
 from pipeline.stages.text import read_tokens
@@ -72,7 +78,7 @@ def evaluate_model(plan: RunPlan) -> None:
         method = model.load_method(text.vectors.shape[1])
         answers, controls, measures = _predict(plan, method, open_corpus(plan, text), paragraphs, index)
 
-    add_misses = partial(with_misses, annotated, skipped)
+    add_misses = partial(insert_skipped_rows, annotated, skipped)
     spans, controls = add_misses(answers.spans), {name: add_misses(found) for name, found in controls.items()}
     baselines = {
         "equal_split": add_misses(equal_split(paragraphs, index.durations)),
@@ -105,11 +111,11 @@ def _predict(
     plan: RunPlan, method: "Method", corpus: "Corpus", paragraphs: list[Paragraph], index: FeatureIndex
 ) -> "tuple[Predictions, dict[str, np.ndarray], dict[str, Any]]":
     """Return the answers, the spans under each control, and the measures that need the model itself."""
-    from grounding.predict import condensed, predict
+    from grounding.predict import condensed_corpus, predict
     from grounding.scoring.consistency import joined_pairs, semantic_consistency
-    from grounding.scoring.controls import some_wrong_words, wrong_video, wrong_words
+    from grounding.scoring.controls import half_wrong_words, wrong_video, wrong_words
 
-    corpus, controls = condensed(corpus, method), {}
+    corpus, controls = condensed_corpus(corpus, method), {}
     has_one_video = len({p.video for p in paragraphs}) == 1
     donors = paragraphs + plan.paragraphs.usable("train") if has_one_video else paragraphs
     # Scores on the train split are no result, so they need no control.
@@ -117,7 +123,7 @@ def _predict(
         controls["wrong_video"] = wrong_video(corpus, donors), paragraphs
         controls["wrong_words"] = corpus, wrong_words(paragraphs, donors)
     joined, joined_corpus = joined_pairs(paragraphs if method.grounds_sentences_alone else [], corpus)
-    mixed, swapped = some_wrong_words(paragraphs, donors) if method.calibration and controls else ([], None)
+    mixed, swapped = half_wrong_words(paragraphs, donors) if method.calibration and controls else ([], None)
     total = (1 + len(controls)) * len(paragraphs) + len(joined) + len(mixed)
     with progress_bar("Evaluate", total, "paragraph") as bar:
         answers, measures = predict(method, corpus, paragraphs, bar.update), dict[str, Any]()
@@ -127,7 +133,7 @@ def _predict(
         if answers.confidence is not None:
             truth = true_spans(paragraphs, index.durations)
             timed = ~np.isnan(truth[:, 0])
-            measures["confidence"] = fifths(
+            measures["confidence"] = calibration_by_fifths(
                 answers.confidence[timed, 0], iou(answers.spans[:, 0], truth)[timed]
             )
         if swapped is not None and (absent := predict(method, corpus, mixed, bar.update).absent) is not None:
@@ -152,7 +158,9 @@ def _read_training(plan: RunPlan, index: FeatureIndex) -> tuple[dict[str, Any], 
         for old, new in zip(p.spans, p.clipped(index.durations[p.video]).spans)
         if old
     ]
-    training["spans_clipped"] = sum(1 for old, new in pairs if new and not np.allclose(old, new, 0, ROUNDING))
+    training["spans_clipped"] = sum(
+        1 for old, new in pairs if new and not np.allclose(old, new, 0, ROUNDING_SECONDS)
+    )
     training["spans_dropped"] = sum(new is None for _, new in pairs)
     return training, curves
 

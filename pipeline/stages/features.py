@@ -18,7 +18,7 @@ from pipeline.execution.devices import reserve_device
 from pipeline.plans.features import ExtractionPlan, FeaturePlan, ImportPlan
 from pipeline.stages.decode import stored_frames, video_input, write_indexes
 from pipeline.stages.feature_io import RANDOM_WEIGHTS, SIMULATED, index_features, write_features
-from pipeline.store.locks import use
+from pipeline.store.locks import mark_in_use
 
 if TYPE_CHECKING:
     import torch
@@ -42,7 +42,7 @@ def _extract(plan: ExtractionPlan, videos: list[str], device: "torch.device") ->
     with plan.context.ledger.unchanged(weights := plan.weights_file()):
         encoder = plan.encoder.load(weights, device)
     files, frames = plan.all_files, plan.frames_of(encoder.backbone.geometry)
-    use(files.root, [frames.folder])
+    mark_in_use(files.root, [frames.folder])
     precision = str(encoder.dtype).removeprefix("torch.")
     caveat = RANDOM_WEIGHTS if plan.encoder.weights == "random" else ""
 

@@ -73,12 +73,12 @@ def _another_model_has(path: Path, model: Artifact) -> bool:
 
 def load_verified_weights(plan: RunPlan, method: "Method", corpus: "Corpus") -> None:
     """Load a model's weights. Those that name no owner must answer as they did, or they count as damaged."""
-    from grounding.training.checkpoints import OtherWeights, load_weights
+    from grounding.training.checkpoints import WeightsMismatchError, load_weights
 
     path = weights_path(plan)
     try:
         load_weights(method, path)
-    except OtherWeights as error:
+    except WeightsMismatchError as error:
         raise DamagedFileError(path) from error
     owner = owner_of(path)
     if not (owner == plan.model.key if owner else _answers_as_before(plan, method, corpus)):
@@ -87,15 +87,15 @@ def load_verified_weights(plan: RunPlan, method: "Method", corpus: "Corpus") -> 
 
 def _answers_as_before(plan: RunPlan, method: "Method", corpus: "Corpus") -> bool:
     """Compare with the validation score, or else with an earlier evaluation. True if there is neither."""
-    from grounding.predict import condensed, predict
-    from grounding.training.trainer import best_ious
+    from grounding.predict import condensed_corpus, predict
+    from grounding.training.trainer import first_answer_ious
 
-    corpus = condensed(corpus, method)
+    corpus = condensed_corpus(corpus, method)
     with plan.model.read() as file:
         summary = json.loads(file.attrs["summary"])
     if summary["val_miou"] is not None:
         val = [p for p in plan.paragraphs.usable("val") if p.labeled]
-        miou = 100 * float(np.nanmean(best_ious(predict(method, corpus, val), val, corpus)))
+        miou = 100 * float(np.nanmean(first_answer_ious(predict(method, corpus, val), val, corpus)))
         on_cpu = summary["device"] == next(method.parameters()).device.type == "cpu"
         return abs(miou - summary["val_miou"]) <= (CPU_TOLERANCE if on_cpu else GPU_TOLERANCE)
     try:

@@ -35,7 +35,7 @@ class Faults:
 
     def of(self, files: PerVideoArtifacts) -> dict[str, str]:
         """Return the cause for each video that has a note and no file."""
-        paths = _folder(files).glob("[!.]*" if self.lasting else f"*.{locks.command()}")
+        paths = _folder(files).glob("[!.]*" if self.lasting else f"*.{locks.command_name()}")
         notes, causes = {path.stem: path for path in sorted(paths)}, {}
         for video, key in files.items.items() if notes else ():
             note = notes.get(key) or notes.get(self._name(files, video))
@@ -49,7 +49,7 @@ class Faults:
         return files.items[video] + ("" if video in self.at_hand else _ABSENT)
 
     def _note(self, files: PerVideoArtifacts, video: str) -> Path:
-        return _folder(files) / f"{self._name(files, video)}.{locks.command()}"
+        return _folder(files) / f"{self._name(files, video)}.{locks.command_name()}"
 
 
 def _folder(files: PerVideoArtifacts) -> Path:

@@ -78,14 +78,14 @@ class Ledger:
         if path in self._stamps and not (path.exists() and _stamp(path) == self._stamps[path]):
             raise TransientError(f"{path}: changed while the command was running. Run it again")
 
-    def upgrade(self, name: str) -> dict[str, Any]:
+    def upgrade_record(self, name: str) -> dict[str, Any]:
         """Return how far an upgrade of the store has come. It is empty before the upgrade starts."""
         return _load(self.root / "upgrades" / f"{name}.json")
 
     def remember_upgrade(self, name: str, record: dict[str, Any]) -> None:
         _save(self.root / "upgrades" / f"{name}.json", record)
 
-    def present(self) -> set[str]:
+    def digests_of_existing_files(self) -> set[str]:
         """Return the digests of the files that still exist, unchanged."""
         digests = set()
         for page in map(_load, self.root.glob("files/*.json")):

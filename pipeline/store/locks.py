@@ -31,7 +31,7 @@ _command = uuid.uuid4().hex[:12]
 _leases: dict[Path, _Lease] = {}  # by store
 
 
-def command() -> str:
+def command_name() -> str:
     """Return the name of the current command."""
     return _command
 
@@ -75,7 +75,7 @@ def is_held(path: Path) -> bool:
     return not free
 
 
-def use(root: Path, paths: Iterable[Path]) -> None:
+def mark_in_use(root: Path, paths: Iterable[Path]) -> None:
     """Protect these files and folders from `paraground gc` for as long as this command runs."""
     with suppress(OSError):  # a read-only store must still be usable
         lease = _lease_on(root)
@@ -85,7 +85,7 @@ def use(root: Path, paths: Iterable[Path]) -> None:
             lease.used |= new
 
 
-def count(root: Path, event: str) -> int:
+def count_event(root: Path, event: str) -> int:
     """Record an event, and return how often it has happened to this command, in any of its workers."""
     line = f"{LOCKS}/{key_of(event)}\n"
     with (_lease_on(root).folder / "uses").open("a+", encoding="utf-8") as file:

@@ -98,4 +98,4 @@ class References:
 
     @cached_property
     def _present(self) -> set[str]:
-        return {digest[:32] for digest in Ledger(self.root / "ledger").present()}
+        return {digest[:32] for digest in Ledger(self.root / "ledger").digests_of_existing_files()}

@@ -13,7 +13,7 @@ MOST_REPAIRS = 3  # of one file, by one command
 def quarantine_damaged(error: DamagedFileError, root: Path, used: Iterable[Stored]) -> None:
     """Set a damaged file aside, and any others in its folder, since each find starts the stage again."""
     path = error.path
-    if not path.is_relative_to(root) or locks.count(root, str(path)) > MOST_REPAIRS:
+    if not path.is_relative_to(root) or locks.count_event(root, str(path)) > MOST_REPAIRS:
         raise InputError(f"{path}: is damaged or gone each time that it is made. Check the disk")
     if not error.gone:  # or another worker may have made it anew by now
         quarantine(path)

@@ -26,7 +26,7 @@ def video_keys(
     The first release misread some videos, such as mirrored or HDR ones. Each video that it stored is looked
     at once more, when its file is at hand. A misread one gets a new name, so all that follows is made again.
     """
-    record = ledger.upgrade(_RECORD)
+    record = ledger.upgrade_record(_RECORD)
     paths = {digests[video][:_USUAL_LENGTH]: path for video, path in at_hand.items()}
     if not record or paths.keys() & record["unreviewed"]:
         # Nothing could be made again in a store that cannot be written to.
@@ -40,7 +40,7 @@ def video_keys(
 
 
 def _review(paths: Mapping[str, Path], ledger: Ledger, config: DecodeConfig) -> dict[str, list[str]]:
-    record = ledger.upgrade(_RECORD) or _first_record(ledger)
+    record = ledger.upgrade_record(_RECORD) or _first_record(ledger)
     files, corrected_before = (
         {key: paths[key] for key in record["unreviewed"] if key in paths},
         len(record["corrected"]),

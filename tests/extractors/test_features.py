@@ -34,9 +34,9 @@ def test_pca_is_skipped_for_narrow_features():
 
 
 def test_row_times():
-    assert ClipFeatures.evenly(ROWS, 10).times[:, 1].tolist() == [2.5, 5, 7.5, 10]
-    assert ClipFeatures.evenly(ROWS, 9, rate=0.5).times[:, 1].tolist() == [2, 4, 6, 8]
-    pooled = ClipFeatures.evenly(ROWS, 8).pooled(3).stretched(4)
+    assert ClipFeatures.evenly_spaced(ROWS, 10).times[:, 1].tolist() == [2.5, 5, 7.5, 10]
+    assert ClipFeatures.evenly_spaced(ROWS, 9, rate=0.5).times[:, 1].tolist() == [2, 4, 6, 8]
+    pooled = ClipFeatures.evenly_spaced(ROWS, 8).pooled(3).stretched(4)
     assert pooled.values[:, 0].tolist() == [0, 3, 7.5]
     assert pooled.times.tolist() == [[0, 1], [1, 2], [2, 4]]
 

@@ -17,7 +17,7 @@ def world():
     rng, features, paragraphs, tokens = np.random.default_rng(0), {}, [], {}
     for n in range(12):
         values, words, spans = story(rng, 8)
-        features[str(n)] = ClipFeatures.evenly(values.repeat(1 + n % 2, axis=0), 12)
+        features[str(n)] = ClipFeatures.evenly_spaced(values.repeat(1 + n % 2, axis=0), 12)
         sentences = tuple(" ".join([word] * (1 + n % 2)) for word in words)
         tokens |= {s: np.array([WORDS.index(word) for word in s.split()]) for s in sentences}
         paragraphs.append(Paragraph(str(n), sentences[n % 3 :], tuple(spans[n % 3 :])))
@@ -32,7 +32,7 @@ def slots():
         described = np.sort(rng.choice(5, 3, replace=False))
         events = np.full(5, 12)
         events[described] = rng.choice(12, 3, replace=False)
-        features[str(n)] = ClipFeatures.evenly(np.eye(13, dtype="f4")[events.repeat(2)], 10)
+        features[str(n)] = ClipFeatures.evenly_spaced(np.eye(13, dtype="f4")[events.repeat(2)], 10)
         spans = tuple((2.0 * slot, 2.0 * slot + 2) for slot in described)
         paragraphs.append(Paragraph(str(n), tuple(map(str, events[described])), spans))
     return _world(features, {str(n): np.array([n]) for n in range(12)}, paragraphs, 12)

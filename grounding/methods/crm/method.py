@@ -11,6 +11,7 @@ from extractors.features import ClipFeatures
 from grounding.batch import Batch, Example
 from grounding.config import CRMConfig
 from grounding.corpus import Corpus
+from grounding.methods.augmentation import sample_sentences
 from grounding.methods.base import Answers, StandardisingMethod
 from grounding.methods.crm import losses as crm_losses
 from grounding.methods.crm.network import Network, Sequences
@@ -18,7 +19,6 @@ from grounding.methods.crm.windows import Windows, auto_windows, fixed_windows
 from grounding.methods.layers import scatter
 from grounding.methods.spans import suppress
 from grounding.paragraph import Paragraph
-from grounding.training.augmentation import sample_sentences
 
 SENTENCES_AT_ONCE = 128  # bounds the memory of prediction
 
@@ -47,7 +47,7 @@ class CRM(StandardisingMethod):
                 lengths.append(len(clips.values))
                 yield clips
 
-        self.measure(videos_noting_lengths())
+        self.fit_standardisation(videos_noting_lengths())
         self.typical_length.fill_(float(np.median(lengths)))
 
     def sample(self, example: Example, rng: np.random.Generator) -> Example:

@@ -13,6 +13,7 @@ from extractors.features import ClipFeatures
 from grounding.batch import Batch, Example
 from grounding.config import SpanChainConfig
 from grounding.corpus import Corpus
+from grounding.methods.augmentation import excerpt, random_sentence_subset
 from grounding.methods.base import Answers, StandardisingMethod
 from grounding.methods.calibration import Calibration
 from grounding.methods.layers import scatter
@@ -22,7 +23,6 @@ from grounding.methods.spanchain.grid import Grid, boundaries, ladder
 from grounding.methods.spanchain.head import Head, Scores, gap_edges
 from grounding.methods.spanchain.matcher import Matcher, contrastive_loss
 from grounding.paragraph import Paragraph
-from grounding.training.augmentation import excerpt, some_sentences
 
 TARGET_POWER = 16  # of a span's IoU with the truth
 FREE = 0.003  # about the prior chance that a sentence is out of order
@@ -68,7 +68,7 @@ class SpanChain(StandardisingMethod):
                 sizes[video] = len(clips.values), clips.duration
                 yield clips
 
-        self.measure(measured())
+        self.fit_standardisation(measured())
         words = corpus.vectors[np.concatenate([corpus.tokens[s] for p in paragraphs for s in p.sentences])]
         self.word_mean.copy_(torch.from_numpy(words.mean(0)))
         self.word_scale.fill_(float(np.sqrt(words.var(0).mean())) or 1)
@@ -91,7 +91,7 @@ class SpanChain(StandardisingMethod):
         config = self.config
         if not config.unordered:
             example = excerpt(example, config.sample_sentences, rng.random() < config.crop, rng)
-        return some_sentences(example, config.sample_sentences, config.subset_rate, rng)
+        return random_sentence_subset(example, config.sample_sentences, config.subset_rate, rng)
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         """Cross-entropy of each timed sentence's posterior, and the matcher's contrast of moments."""

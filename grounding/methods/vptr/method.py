@@ -12,11 +12,11 @@ from extractors.features import ClipFeatures
 from grounding.batch import Batch, Example
 from grounding.config import VPTRConfig
 from grounding.corpus import Corpus
+from grounding.methods.augmentation import crop, random_sentence_subset
 from grounding.methods.base import Answers, StandardisingMethod
 from grounding.methods.vptr import losses as vptr_losses
 from grounding.methods.vptr.network import Network, Output
 from grounding.paragraph import Paragraph
-from grounding.training.augmentation import crop, some_sentences
 
 
 class VPTR(StandardisingMethod):
@@ -32,10 +32,10 @@ class VPTR(StandardisingMethod):
         return clips.pooled(self.config.video_length)
 
     def calibrate(self, corpus: Corpus, paragraphs: Sequence[Paragraph]) -> None:
-        self.measure(self.condensed_videos(corpus, paragraphs))
+        self.fit_standardisation(self.condensed_videos(corpus, paragraphs))
 
     def sample(self, example: Example, rng: np.random.Generator) -> Example:
-        return some_sentences(example, self.config.sample_sentences, self.config.subset_rate, rng)
+        return random_sentence_subset(example, self.config.sample_sentences, self.config.subset_rate, rng)
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         # A crop must keep every event, and a sentence without times could be anywhere.

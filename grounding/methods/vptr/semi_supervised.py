@@ -11,11 +11,11 @@ from torch.nn import functional as F
 
 from grounding.batch import Batch
 from grounding.config import SVPTRConfig
+from grounding.methods.augmentation import crop
 from grounding.methods.base import Answers
 from grounding.methods.layers import dropout
 from grounding.methods.vptr.losses import consistency_loss
 from grounding.methods.vptr.method import VPTR
-from grounding.training.augmentation import crop
 
 
 def temporal_shift(clips: Tensor, channels: int) -> Tensor:

@@ -13,7 +13,7 @@ import pytest
 from extractors.geometry import Geometry
 from extractors.support.errors import InputError, TransientError, as_input_error
 from extractors.video import pyav_reader
-from extractors.video.isolation import isolated, report_alive
+from extractors.video.isolation import report_alive, run_isolated
 from tests.extractors.video.films import ffmpeg, needs_ffmpeg
 
 
@@ -35,7 +35,7 @@ def misbehave(path):
 
 
 def read(name):
-    return isolated("tests.extractors.video.test_isolation:misbehave", Path(name), (), 1)
+    return run_isolated("tests.extractors.video.test_isolation:misbehave", Path(name), (), 1)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def raise_error_of_kind(path, kind):
 
 def failure(name, kind, function="tests.extractors.video.test_isolation:raise_error_of_kind"):
     with pytest.raises(InputError, match=f"^{name}: ") as raised:
-        list(isolated(function, Path(name), (kind,), 10))
+        list(run_isolated(function, Path(name), (kind,), 10))
     return raised.type, str(raised.value).removeprefix(name)
 
 
@@ -108,7 +108,7 @@ def test_a_decoder_that_lacks_memory_blames_no_video(tmp_path, codec):
     outcomes = []
     for megabytes in (4, 16, 40, 60, 90, 2000):
         try:
-            outcomes += isolated(f"{__name__}:decode_with_little_memory", path, (megabytes,), 60)
+            outcomes += run_isolated(f"{__name__}:decode_with_little_memory", path, (megabytes,), 60)
         except TransientError:
             outcomes.append("transient")
     assert outcomes[0] == "transient" and set(outcomes) == {"transient", (4, ())}

@@ -107,7 +107,7 @@ def test_a_held_picture_is_repeated_but_a_slide_show_is_not():
 
 def test_a_whole_number_of_seconds_is_exact(tmp_path):
     assert probe(write_video(tmp_path / "a.mp4", range(24), rate=6)).duration == 4
-    assert ClipFeatures.evenly(np.zeros((2, 1)), 3.9999999999999996).duration == 4
+    assert ClipFeatures.evenly_spaced(np.zeros((2, 1)), 3.9999999999999996).duration == 4
 
 
 def test_empty_packets_repeat_the_picture(tmp_path):

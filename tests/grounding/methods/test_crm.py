@@ -64,7 +64,7 @@ def literal_semantic(joined, windows, k, m):
 
 
 def videos(*lengths):
-    clips = [ClipFeatures.evenly(np.zeros((n, 1), "f4"), n / 2) for n in lengths]
+    clips = [ClipFeatures.evenly_spaced(np.zeros((n, 1), "f4"), n / 2) for n in lengths]
     return Batch.collate(
         [Example("v", features, (np.zeros((1, 1)),), np.zeros((1, 2))) for features in clips]
     )

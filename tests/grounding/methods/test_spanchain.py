@@ -12,17 +12,17 @@ from grounding.batch import Batch, Example
 from grounding.config import TrainConfig
 from grounding.corpus import Corpus
 from grounding.methods import METHODS
+from grounding.methods.augmentation import excerpt
 from grounding.methods.calibration import Calibration
 from grounding.methods.spanchain.chain import Step, marginals
 from grounding.methods.spanchain.decoding import decode, expected_iou
 from grounding.methods.spanchain.grid import Grid, boundaries, ladder
 from grounding.methods.spanchain.matcher import Embedding, contrastive_loss
 from grounding.paragraph import Paragraph, true_spans
-from grounding.predict import condensed, predict
+from grounding.predict import condensed_corpus, predict
 from grounding.scoring.baselines import equal_split
-from grounding.scoring.controls import some_wrong_words
-from grounding.scoring.metrics import auc, fifths, iou
-from grounding.training.augmentation import excerpt
+from grounding.scoring.controls import half_wrong_words
+from grounding.scoring.metrics import auc, calibration_by_fifths, iou
 from grounding.training.trainer import Trainer
 
 
@@ -101,7 +101,7 @@ def test_any_length_has_a_rung_near_it():
 
 def test_boundaries_lie_between_overlapping_clips():
     clips = ClipFeatures(np.zeros((3, 1)), np.array([[0, 2], [1, 3], [2, 4.0]]), 4.5)
-    short = ClipFeatures.evenly(np.zeros((1, 1)), 2)
+    short = ClipFeatures.evenly_spaced(np.zeros((1, 1)), 2)
     examples = [Example("v", own, (np.ones((1, 1)),), np.zeros((1, 2))) for own in (clips, short)]
     assert boundaries(Batch.collate(examples)).tolist() == [[0, 1.5, 2.5, 4.5], [0, 2, 2, 2]]
 
@@ -137,7 +137,7 @@ def test_the_contrastive_loss_equals_a_literal_one_and_spares_the_held_out_fold(
 def test_an_excerpt_keeps_each_sentence_on_its_clips():
     rng = np.random.default_rng(0)
     spans = np.array([[2, 9], [8, 12], [20, 30], [22, 24], [40, 41.5], [50, 60]], float)
-    clips = ClipFeatures.evenly(np.arange(60.0)[:, None], 60)
+    clips = ClipFeatures.evenly_spaced(np.arange(60.0)[:, None], 60)
     example = Example("v", clips, tuple(np.array([[n]]) for n in range(6)), spans)
     for _ in range(50):
         cut = excerpt(example, 3, True, rng)
@@ -157,7 +157,7 @@ def scene(rng, events, scale=1):
     values = 0.2 * rng.standard_normal((scale * (max(end for *_, end in events) + 3), WORDS), "f4")
     for word, start, end in events:
         values[scale * start : scale * end, word] += 1
-    return ClipFeatures.evenly(values, len(values) / scale)
+    return ClipFeatures.evenly_spaced(values, len(values) / scale)
 
 
 def trained(folder, scale=1, **settings):
@@ -225,14 +225,14 @@ def test_the_second_answer_is_the_other_occurrence(trainer):
 def test_another_frame_rate_gives_the_same_answers(trainer, factor):
     events = [(1, 2, 8), (2, 12, 16), (3, 20, 25)]
     clips = scene(np.random.default_rng(1), events, 8).pooled(int(28 * factor))
-    corpus = condensed(replace(trainer.corpus, features=lambda video: clips), trainer.method)
+    corpus = condensed_corpus(replace(trainer.corpus, features=lambda video: clips), trainer.method)
     found = predict(trainer.method, corpus, [Paragraph("new", ("1", "2", "3"), (None,) * 3)])
     assert len(corpus.features("new").values) == 28
     np.testing.assert_allclose(found.spans[:, 0], np.array(events)[:, 1:], atol=1.01)
 
 
 def test_a_video_of_one_clip(trainer):
-    clips = ClipFeatures.evenly(np.ones((1, WORDS), "f4"), 0.4)
+    clips = ClipFeatures.evenly_spaced(np.ones((1, WORDS), "f4"), 0.4)
     found = predict(trainer.method, replace(trainer.corpus, features=lambda video: clips), trainer.val[:1])
     np.testing.assert_allclose(found.spans, np.broadcast_to([0, 0.4], (3, 5, 2)), atol=1e-6)
 
@@ -271,7 +271,7 @@ def test_calibration_recovers_known_lines():
 
 
 def test_fifths_and_auc_by_hand():
-    parts = fifths(np.arange(10)[::-1] / 10, np.arange(10) / 5)
+    parts = calibration_by_fifths(np.arange(10)[::-1] / 10, np.arange(10) / 5)
     assert [parts[0], parts[4]] == [
         pytest.approx({"confidence": 0.05, "iou": 1.7}),
         pytest.approx({"confidence": 0.85, "iou": 0.1}),
@@ -283,7 +283,7 @@ def test_fifths_and_auc_by_hand():
 
 def test_each_sentence_is_swapped_once():
     paragraphs = [Paragraph(v, (v + "1", v + "2", v + "3"), (None,) * 3) for v in "abc"]
-    mixed, swapped = some_wrong_words(paragraphs, paragraphs)
+    mixed, swapped = half_wrong_words(paragraphs, paragraphs)
     assert swapped.tolist() == [s[0] != p.video for p in mixed for s in p.sentences]
     assert (swapped.reshape(3, 2, 3).sum(1) == 1).all()
 

@@ -8,10 +8,10 @@ import torch
 from torch.nn import functional as F
 
 from grounding.batch import Batch
+from grounding.methods.augmentation import crop, sample_sentences
 from grounding.methods.layers import dropout
 from grounding.methods.vptr import losses
 from grounding.methods.vptr.semi_supervised import mask_words, ramp, temporal_shift
-from grounding.training.augmentation import crop, sample_sentences
 
 T = torch.tensor
 

@@ -62,7 +62,9 @@ def test_controls_never_give_a_video_its_own():
     paragraphs = [Paragraph(str(n // 2), (str(n // 2),) * (n + 1), (None,) * (n + 1)) for n in range(6)]
     for before, after in zip(paragraphs, wrong_words(paragraphs, paragraphs)):
         assert len(after.sentences) == len(before.sentences) and after.video not in after.sentences
-    corpus = Corpus(lambda v: ClipFeatures.evenly(np.full((2, 1), int(v)), 10 + int(v)), {}, np.zeros(0))
+    corpus = Corpus(
+        lambda v: ClipFeatures.evenly_spaced(np.full((2, 1), int(v)), 10 + int(v)), {}, np.zeros(0)
+    )
     for video in range(3):
         clips = wrong_video(corpus, paragraphs).features(str(video))
         assert clips.values[0, 0] != video

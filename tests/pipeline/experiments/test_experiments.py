@@ -9,13 +9,13 @@ import pytest
 from extractors.support.errors import InputError
 from pipeline.experiments.published import PAPERS
 from pipeline.experiments.sweep import seeds_of, sweep_rows
-from pipeline.results.settings_text import describe
+from pipeline.results.settings_text import describe_settings
 from pipeline.results.tables import Spread, Table, spread
 from tasks.experiments import DECLARED
 
 
 def rows(**given):
-    return [f"{row.method} {describe(row.varied)}".strip() for row in sweep_rows(given, DECLARED)]
+    return [f"{row.method} {describe_settings(row.varied)}".strip() for row in sweep_rows(given, DECLARED)]
 
 
 def test_a_grid_is_every_combination_and_variants_are_one_at_a_time():

@@ -20,7 +20,9 @@ def sample_sentences(example: Example, count: int, rng: np.random.Generator) -> 
     return replace(example, words=tuple(example.words[i] for i in chosen), spans=example.spans[chosen])
 
 
-def some_sentences(example: Example, limit: int, subset_rate: float, rng: np.random.Generator) -> Example:
+def random_sentence_subset(
+    example: Example, limit: int, subset_rate: float, rng: np.random.Generator
+) -> Example:
     """Keep `limit` random sentences or, with probability `subset_rate`, a random number up to that."""
     limit = min(limit, len(example.words))
     count = int(rng.integers(1, limit + 1)) if rng.random() < subset_rate else limit
