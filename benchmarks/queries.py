@@ -27,7 +27,7 @@ def simulated(grounder: Grounder, duration: float) -> EncodedVideo:
     return EncodedVideo("simulated", ClipFeatures.evenly_spaced(values, duration), manifest.features)
 
 
-def fit_standardisation(model: str) -> Iterator[str]:
+def measure(model: str) -> Iterator[str]:
     grounder, rng = Grounder.load(model), np.random.default_rng(0)
     words = [
         word for word in map_vectors(grounder.model.folder / VECTORS).index_to_key[:2000] if word.isalnum()

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from extractors.feature_files import ARRAY_SUFFIXES, HDF5_SUFFIXES, list_entries
+from extractors.support.checksums import key_of
 from extractors.support.errors import ErrorHandler, InputError, abbreviate, fail
 from pipeline.datasets.dataset import DRAWN, Dataset
 from pipeline.datasets.library import Library
 from pipeline.datasets.names import VIDEO_SUFFIXES, check_name, match, video_root, walk
 from pipeline.datasets.remembered import Contents, recall_videos, remember_videos
 from pipeline.datasets.splits import subfolder_splits
-from pipeline.store.artifacts import key_of
 from pipeline.store.ledger import Ledger
 
 KINDS = ("videos", "features")
