@@ -49,18 +49,18 @@ class Dataset(Library):
     @cached_property
     def videos(self) -> list[str]:
         """The sorted names of the annotated videos."""
-        return sorted({sentence.video for sentence in self.everything()})
+        return sorted({sentence.video for sentence in self.all_sentences()})
 
     @cached_property
     def places(self) -> dict[str, str]:
         """The file and line where each video is first named."""
-        return {sentence.video: sentence.place for sentence in reversed(list(self.everything()))}
+        return {sentence.video: sentence.place for sentence in reversed(list(self.all_sentences()))}
 
     @cached_property
     def stated_durations(self) -> dict[str, float]:
         """The durations in seconds that the annotations state, by video."""
         durations: dict[str, float] = {}
-        for video, _, _, duration, _, _, place in self.everything():
+        for video, _, _, duration, _, _, place in self.all_sentences():
             if duration and abs(durations.setdefault(video, duration) - duration) > 0.05:
                 raise InputError(
                     f"{place}: {video} is given two durations, {durations[video]:g} and {duration:g}. "
@@ -73,7 +73,7 @@ class Dataset(Library):
         """A hash of the sentences and their splits. It leaves out each sentence's last field, its place."""
         return key_of({split: [row[:-1] for row in rows] for split, rows in self.sentences.items()})
 
-    def everything(self) -> Iterator[Sentence]:
+    def all_sentences(self) -> Iterator[Sentence]:
         """Iterate over the sentences of all splits."""
         return (sentence for split in self.sentences.values() for sentence in split)
 
@@ -89,9 +89,18 @@ class Dataset(Library):
         if not self.sentences.get("train"):
             raise InputError(f"{self.folder}: has no train split")
 
+    @property
+    def has_times(self) -> bool:
+        return any(sentence.span for sentence in self.all_sentences())
+
     def require_times(self, split: str) -> None:
         """Raise an error unless the split has a sentence with a start and an end."""
         self.require_annotations()
+        if not self.has_times:
+            raise InputError(
+                f"{self.folder}: no sentence has a start and an end. "
+                "TrainSpanChain and TrainCRM need none, but nothing can be scored"
+            )
         if split not in self.sentences:
             advice = f"Mark some videos {split}, or state no splits to have them drawn"
             raise InputError(f"{self.folder}: has no {split} split. {advice}")

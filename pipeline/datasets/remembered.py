@@ -54,5 +54,5 @@ def _recorded_videos(dataset: Dataset, record: dict[str, Any]) -> Contents:
 
 def _marks(dataset: Dataset) -> list[str]:
     """Return a hash of each video's first sentence, by which an edited data set is still recognised."""
-    first_texts = {sentence.video: sentence.text for sentence in reversed(list(dataset.everything()))}
+    first_texts = {sentence.video: sentence.text for sentence in reversed(list(dataset.all_sentences()))}
     return sorted(key_of(pair)[:12] for pair in first_texts.items())

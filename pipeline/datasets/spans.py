@@ -9,7 +9,7 @@ from pipeline.datasets.sentences import Sentence
 
 MAX_FAULTY_SHARE = 0.05  # of a split's spans; published data sets have up to 0.1%
 EARLY_SHARE = 0.03  # of a video; minutes that are read as seconds reach a sixtieth
-OVERRUN = 0.1  # a span may end this many seconds after its video, from rounding
+OVERRUN_SECONDS = 0.1  # a span may end this many seconds after its video, from rounding
 
 
 def span_fault(span: Span, video: str, duration: float) -> str:
@@ -25,7 +25,7 @@ def span_fault(span: Span, video: str, duration: float) -> str:
 
 def check_unit(dataset: Dataset, durations: Mapping[str, float]) -> None:
     """Refuse times that all lie so early in their videos that they cannot be seconds."""
-    spans = _spans_with_durations(dataset.everything(), durations)
+    spans = _spans_with_durations(dataset.all_sentences(), durations)
     videos = {sentence.video for sentence, _, _ in spans}
     all_early = all(end / duration < EARLY_SHARE for _, (_, end), duration in spans)
     if not dataset.unit_given and len(videos) > 2 and all_early:

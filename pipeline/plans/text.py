@@ -25,7 +25,7 @@ class TextPlan(Plan):
     @cached_property
     def sentences(self) -> list[str]:
         self.context.dataset.require_annotations()
-        return sorted({sentence.text for sentence in self.context.dataset.everything()})
+        return sorted({sentence.text for sentence in self.context.dataset.all_sentences()})
 
     @cached_property
     def tokens(self) -> Artifact:

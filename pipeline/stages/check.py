@@ -12,7 +12,7 @@ from extractors.support.errors import InputError, abbreviate, reporting_errors
 from extractors.support.progress import count_noun, progress_bar
 from pipeline.config import CheckConfig, ParagraphConfig, SplitConfig
 from pipeline.datasets.dataset import Dataset
-from pipeline.datasets.spans import OVERRUN, check_unit, span_fault
+from pipeline.datasets.spans import OVERRUN_SECONDS, check_unit, span_fault
 from pipeline.plans.context import Context
 from pipeline.plans.features import ExtractionPlan, FeaturePlan
 from pipeline.plans.paragraphs import Paragraphs
@@ -69,7 +69,12 @@ def _check_annotations(plan: RunPlan, findings: Findings) -> None:
     )
     if dataset.sentences or not dataset.problems:
         with reporting_errors(findings.report):
-            dataset.require_times("test")
+            if dataset.sentences and not dataset.has_times:
+                findings.notes.append(
+                    f"No sentence has times. Train{plan.method} can run, but nothing can be scored."
+                )
+            else:
+                dataset.require_times("test")
             plan.check_labels()
             dataset.require_train()
     for split, rows in dataset.sentences.items():
@@ -148,13 +153,13 @@ def _check_copies(dataset: Dataset, plan: FeaturePlan, findings: Findings) -> No
 def _check_spans(dataset: Dataset, shapes: Mapping[str, Shape], findings: Findings) -> None:
     with reporting_errors(findings.report):
         check_unit(dataset, {video: shape.duration for video, shape in shapes.items()})
-    for sentence in dataset.everything():
+    for sentence in dataset.all_sentences():
         duration = shapes[sentence.video].duration if sentence.video in shapes else np.inf
         if span := sentence.span:
             where = f"{sentence.place}: {span[0]:g} to {span[1]:g}"
             if fault := span_fault(span, sentence.video, duration):
                 findings.problems.append(f"{where} {fault}")
-            elif span[0] < 0 or span[1] > duration + OVERRUN:
+            elif span[0] < 0 or span[1] > duration + OVERRUN_SECONDS:
                 findings.notes.append(
                     f"{where} will be cut to {sentence.video}, which lasts {duration:.1f} s"
                 )
@@ -164,7 +169,7 @@ def _check_words(plan: TextPlan, findings: Findings) -> None:
     mark_in_use(plan.store.root, [plan.tokens.path, plan.vectors.path])
     if not plan.tokens.verify_or_quarantine():
         tokenize_paragraphs(plan)
-    text, sentences = read_tokens(plan.tokens), list(plan.context.dataset.everything())
+    text, sentences = read_tokens(plan.tokens), list(plan.context.dataset.all_sentences())
     used = np.concatenate([text.rows[sentence.text] for sentence in sentences])
     unknown = Counter(text.vocabulary[used[text.unknown[used]]].tolist())
     line = f"Words without a vector: {100 * text.unknown[used].mean():.1f}%"

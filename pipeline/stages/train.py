@@ -53,7 +53,6 @@ def open_corpus(plan: RunPlan, text: EncodedText) -> "Corpus":
 def train_model(plan: RunPlan) -> None:
     index, text = FeatureIndex.read(plan.projection.files), read_tokens(plan.text.tokens)
     check_spans(plan.context.dataset, index.durations)
-    record_needs(plan.store.root, plan.model, plan.artifacts_in_use())
     with reserve_device(plan) as device:
         method, corpus = new_method(plan, index.width, text.vectors.shape[1]), open_corpus(plan, text)
         if plan.model.verify_or_quarantine() and has_its_weights(plan):  # only the bundle is missing
@@ -79,6 +78,7 @@ def _train(
     trainer = Trainer(
         method, corpus, train, plan.paragraphs.for_training("val"), plan.config(TrainConfig), device
     )
+    record_needs(plan.store.root, plan.model, plan.artifacts_in_use())
     title = f"Train {plan.method}"
     trainer.fit(folder / CHECKPOINT, folder / "tensorboard", title, index.all_caveats(), plan.model.key)
     history = trainer.history
@@ -94,5 +94,6 @@ def _train(
     save_weights(method, weights_path(plan), plan.model.key)
     with plan.model.write() as file:
         file.attrs.update({NAMES_OWNER: True, "summary": json.dumps(summary)})
+        file.attrs["has_times"] = plan.context.dataset.has_times  # for gc
         file.update({name: [epoch[name] for epoch in history] for name in (history[0] if history else ())})
     (folder / CHECKPOINT).unlink(missing_ok=True)

@@ -10,11 +10,11 @@ from math import inf
 from pathlib import Path
 
 from extractors.support.atomic import PARTIAL
-from extractors.support.errors import InputError
-from grounding.bundle import FOLDER, VECTORS, WEIGHTS, Manifest
+from extractors.support.errors import DamagedFileError, InputError
+from grounding.bundle import FOLDER, WEIGHTS, Manifest
 from pipeline.store import locks
-from pipeline.store.artifacts import DAMAGED
-from pipeline.store.kinds import CHECKPOINT, JOBS, KINDS, LOCKS, NEEDS, TRAINING
+from pipeline.store.artifacts import DAMAGED, open_artifact
+from pipeline.store.kinds import CHECKPOINT, JOBS, KINDS, LOCKS, TRAINING
 from pipeline.store.references import References
 
 NEEDED, ONLY_COPY, UNUSED, LITTER = "Needed", "Source gone", "Unused", "Litter"
@@ -61,7 +61,7 @@ class _Classifier:
     def __init__(self, root: Path) -> None:
         self.root, self.running, self.references = root, list(locks.running(root)), References(root)
         self.since = min((command.since for command in self.running), default=inf)
-        self.in_use = {
+        in_use = {
             path
             for command in self.running
             for path in (command.folder, root / JOBS / command.name, *command.uses)
@@ -69,11 +69,9 @@ class _Classifier:
         roots = [
             folder for name, kind in KINDS.items() if kind.is_root for folder in root.glob(f"{name}/*/*/")
         ]
-        interrupted = [path.parent for path in root.glob(f"models/*/{NEEDS}") if not _is_trained(path.parent)]
-        interrupted += [
-            path.parent for path in root.glob(f"models/*/{CHECKPOINT}") if not _is_trained(path.parent)
-        ]
-        self.kept = self.in_use.union(*map(self.references.needs, {*roots, *interrupted}))
+        unfinished = [folder for folder in root.glob("models/*/") if not _is_trained(folder)]
+        without_times = set(filter(_saw_no_times, root.glob("models/*/")))  # no run can be made of these
+        self.kept = in_use.union(*map(self.references.needs, (*roots, *unfinished, *without_times)))
         for backbone in root.glob(f"runs/*/*/{FOLDER}/backbone.*"):  # the run's next bundle needs it too
             with suppress(InputError):
                 digest = Manifest.read(backbone.parent).features["weights"]
@@ -93,12 +91,8 @@ class _Classifier:
             "/".join(parts),
             self.root / kind / rest[0],
         )  # the folder of one recipe, model or command
-        if kind == "models" and _is_trained(owner):
-            if path.name == CHECKPOINT:
-                return NEEDED if self.running else LITTER
-            is_large_copy = path.name == VECTORS or path.stem == "backbone"  # each run has one too
-            if is_large_copy and owner not in self.in_use:
-                return UNUSED
+        if kind == "models" and path.name == CHECKPOINT and _is_trained(owner):
+            return NEEDED if self.running else LITTER
         if self.kept.intersection((path, owner, owner.parent)):
             return NEEDED
         if _OF_A_COMMAND.fullmatch(name) or (_LOCK.fullmatch(name) and not self.running):
@@ -114,6 +108,12 @@ class _Classifier:
 
 def _is_trained(folder: Path) -> bool:
     return (folder / TRAINING).exists() and (folder / WEIGHTS).exists()
+
+
+def _saw_no_times(model: Path) -> bool:
+    with suppress(DamagedFileError), open_artifact(model / TRAINING) as file:
+        return not file.attrs.get("has_times", True)
+    return False
 
 
 def _files(root: Path) -> Iterator[tuple[str, Path, os.stat_result]]:

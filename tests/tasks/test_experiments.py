@@ -61,10 +61,10 @@ def test_compare_sums_up_runs_that_others_share(capsys):
     for file in ("table.md", "table.csv", "table.tex", "runs.csv"):
         assert "SIMULATED" in (experiment.folder / file).read_text(encoding="utf-8")
     assert (experiment.folder / "fractions.png").read_bytes().startswith(b"\x89PNG")
-    everything, _ = stamps("*/**/*.*"), capsys.readouterr()
+    all_sentences, _ = stamps("*/**/*.*"), capsys.readouterr()
     run("Compare", **sweep)
     assert (
-        stamps("*/**/*.*") == everything
+        stamps("*/**/*.*") == all_sentences
         and f"{expected[0]:.2f} ± {expected[1]:.2f}" in capsys.readouterr().out
     )
 

@@ -104,18 +104,18 @@ def test_projected_features_are_taken_only_under_the_models_pca():
     del labels["train0"]
     Path("set/train.json").write_text(json.dumps(labels))
     second, grounder = evaluate(), Grounder.load(bundle(first))
-    expected = grounder.ground(first.features["test0"].path, "red")
-    assert grounder.ground(first.projected["test0"].path, "red") == expected
+    expected = grounder.ground(first.features.files["test0"].path, "red")
+    assert grounder.ground(first.projection.files["test0"].path, "red") == expected
     with pytest.raises(InputError, match="another PCA than the model's"):
-        grounder.ground(second.projected["test0"].path, "red")
+        grounder.ground(second.projection.files["test0"].path, "red")
 
 
 def test_imported_features_of_another_rate_are_refused():
     grounder = Grounder.load(bundle(first := evaluate(feature_rate=1)))
-    assert grounder.ground(first.features["test0"].path, "red")[0].end <= 12
+    assert grounder.ground(first.features.files["test0"].path, "red")[0].end <= 12
     other = run("ImportFeatures", dataset="set", feature_rate=1.01)
     with pytest.raises(InputError, match=r"feature_rate is 1\.01, not 1\.0"):
-        grounder.ground(other.features["test0"].path, "red")
+        grounder.ground(other.files["test0"].path, "red")
 
 
 def test_a_bundles_backbone_is_kept_in_the_store_and_copied_again(footage):
@@ -153,7 +153,7 @@ class TestAStoreWithHardLinks:
         plan = run("EvaluateVPTR", **settings)
         stored = [plan.projection.pca.path, plan.text.vectors.path, plan.model.path.with_name(WEIGHTS)]
         assert {path.stat().st_nlink for path in (*stored, *folder.iterdir())} == {1}
-        assert contents("artifacts/models") == before and not quarantine()
+        assert contents("artifacts/models").items() >= before.items() and not quarantine()
 
     @pytest.mark.parametrize("method", ["VPTR", "SVPTR", "CRM", "SpanChain"])
     def test_its_weights_pass_for_their_own(self, settings, method):

@@ -29,17 +29,20 @@ def test_from_raw_videos_then_without_them(capsys, fail):
     write_video_folder(Path("set"))
     own_files = sorted(Path("set").rglob("*"))
     first = run("EvaluateSVPTR", **EXTRACT | TRAIN)
-    table, everything = capsys.readouterr().out, stamps("*/**/*.h5")
+    table, all_sentences = capsys.readouterr().out, stamps("*/**/*.h5")
     assert "RANDOM WEIGHTS" in table and "RANDOM WEIGHTS" in metrics(first)["caveats"][0]
     assert sorted(Path("set").rglob("*")) == own_files
-    assert {path.parts[1] for path in everything} == set(
+    assert {path.parts[1] for path in all_sentences} == set(
         ["timelines", "features", "pca", "projected", "vectors", "tokens", "models", "runs"]
     )
-    for path in (path for path in everything if path.parent.name != "model"):  # a bundle shares these
+    for path in (path for path in all_sentences if path.parent.name != "model"):  # a bundle shares these
         with h5py.File(path) as file:
-            assert file.attrs["format"] == 1 and json.loads(file.attrs["recipe"])["stage"] == path.parts[1]
+            assert file.attrs["format"] == 1 and json.loads(file.attrs["recipe"])["stage"] in (
+                path.parts[1],
+                path.stem,
+            )
     run("EvaluateSVPTR", **EXTRACT | TRAIN)
-    assert capsys.readouterr().out == table and stamps("*/**/*.h5") == everything
+    assert capsys.readouterr().out == table and stamps("*/**/*.h5") == all_sentences
 
     features = stamps("features/*/*.h5")
     shutil.rmtree("set/videos")
@@ -49,7 +52,7 @@ def test_from_raw_videos_then_without_them(capsys, fail):
     edited = run("EvaluateSVPTR", **EXTRACT | TRAIN)
     assert ",red," in edited.evaluation.path.with_name("predictions.csv").read_text()
     assert stamps("features/*/*.h5") == features
-    assert "000.mp4: is not among the videos" in fail("ExtractFeatures", **EXTRACT, stride=1)
+    assert "and 1 more: is not among the videos" in fail("ExtractFeatures", **EXTRACT, stride=1)
 
     Path("set").rename("elsewhere")
     Path("artifacts").rename("moved")
@@ -66,12 +69,10 @@ def test_only_what_is_new_is_extracted():
     assert set(stamps("features/*/*.h5").items() - before.items()) == {
         (plan.features.files["new"].path, plan.features.files["new"].path.stat().st_mtime_ns)
     }
-    assert read_features(plan.projection.files["new"]).times.tolist() == [[0, 1], [1, 2], [1.5, 2.5]]
+    assert read_features(plan.files["new"]).times.tolist() == [[0, 1], [1, 2], [1.5, 2.5]]
     write_video(Path("set/videos/new.mp4"), [80], rate=2)
-    assert read_features(run("ExtractFeatures", **EXTRACT).features.files["new"]).times.tolist() == [[0, 0.5]]
-    assert (
-        len(read_features(run("ExtractFeatures", **EXTRACT, stride=1).features.files["000.mp4"]).values) == 3
-    )
+    assert read_features(run("ExtractFeatures", **EXTRACT).files["new"]).times.tolist() == [[0, 0.5]]
+    assert len(read_features(run("ExtractFeatures", **EXTRACT, stride=1).files["000.mp4"]).values) == 3
 
 
 @pytest.mark.parametrize("folder", ["set", "other"])
@@ -105,12 +106,10 @@ def test_many_reversed_spans_stop_the_run(fail):
 
 def test_kept_frames_give_the_same_features():
     write_video_folder(Path("set"))
-    streamed = read_features(
-        run("ExtractFeatures", **EXTRACT, fps=3, store="plain").features.files["001.mp4"]
-    )
+    streamed = read_features(run("ExtractFeatures", **EXTRACT, fps=3, store="plain").files["001.mp4"])
     run("DecodeVideos", dataset="set", fps=3, keep_frames=True)
     shutil.rmtree("set/videos")
-    stored = read_features(run("ExtractFeatures", **EXTRACT, fps=3).features.files["001.mp4"])
+    stored = read_features(run("ExtractFeatures", **EXTRACT, fps=3).files["001.mp4"])
     assert len(stored.values) == 3 and np.array_equal(stored.values, streamed.values)
 
 
@@ -161,11 +160,11 @@ def test_result_from_simulated_features(capsys):
 def test_pca_sees_only_training_videos():
     write_feature_folder(Path("set"), width=40)
     plan = run("ProjectFeatures", dataset="set", pca_dim=4)
-    with h5py.File("set/features.h5") as source, plan.projection.pca.read() as pca:
+    with h5py.File("set/features.h5") as source, plan.pca.read() as pca:
         np.testing.assert_allclose(
             pca["mean"], np.mean([source[f"train{n}"] for n in range(10)], (0, 1)), atol=1e-6
         )
-    assert read_features(plan.projection.files["test0"]).values.shape == (12, 4)
+    assert read_features(plan.files["test0"]).values.shape == (12, 4)
 
 
 def test_a_duration_never_comes_from_the_spans(fail):
@@ -213,5 +212,5 @@ def test_a_deleted_artifact_is_made_again():
 
 def test_the_demo_has_unseen_test_videos():
     plan = run("DecodeVideos", dataset="demo")
-    assert len(set(plan.features.timelines.items.values())) == len(plan.context.dataset.videos) == 120
-    assert run("TokenizeParagraphs", dataset="demo").text.tokens.exists()
+    assert len(set(plan.timelines.items.values())) == len(plan.context.dataset.videos) == 120
+    assert run("TokenizeParagraphs", dataset="demo").tokens.exists()

@@ -75,7 +75,7 @@ def test_tables_as_windows_saves_them(tmp_path, encoding, name, delimiter):
     table = f"{HEADER}a,train,0,1,½ a crêpe at 180°C\n".replace(",", delimiter)
     (tmp_path / name).write_text(table, encoding=encoding, newline="\r\n")
     (tmp_path / "README.txt").write_text("About our videos")
-    sentences = open_dataset(DataConfig(dataset=str(tmp_path))).everything()
+    sentences = open_dataset(DataConfig(dataset=str(tmp_path))).all_sentences()
     assert [sentence[:3] for sentence in sentences] == [("a", "½ a crêpe at 180°C", (0, 1))]
 
 

@@ -104,10 +104,10 @@ def test_charades_cd(published):
 
 
 def test_an_edited_published_file_is_named(published, tmp_path):
-    published("tacos")
+    assert published("tacos").context.dataset.caveats == ()
     with (tmp_path / "data/tacos/test.json").open("a") as file:
         file.write("\n")
-    assert published("tacos").dataset.caveats == ("test.json differs from the published file.",)
+    assert published("tacos").context.dataset.caveats == ("test.json differs from the published file.",)
 
 
 def test_only_the_right_bytes_are_kept(server, tmp_path):

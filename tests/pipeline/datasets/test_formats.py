@@ -25,7 +25,7 @@ NAMES = ("video", "start", "end", "sentence")
 
 
 def rows_of(folder, **settings):
-    sentences = open_dataset(DataConfig(dataset=str(folder), **settings)).everything()
+    sentences = open_dataset(DataConfig(dataset=str(folder), **settings)).all_sentences()
     return sorted((s.video, *(s.span or (None, None)), s.text) for s in sentences)
 
 

@@ -163,7 +163,7 @@ def read(folder, name, content):
     dataset = open_dataset(DataConfig(dataset=str(folder)))
     dataset.require_annotations()
     assert all(math.isfinite(seconds) for seconds in dataset.stated_durations.values())
-    return comparable(name, [sentence[:3] for sentence in dataset.everything()]), dataset.notes
+    return comparable(name, [sentence[:3] for sentence in dataset.all_sentences()]), dataset.notes
 
 
 def comparable(name, rows):
