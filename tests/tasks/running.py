@@ -11,7 +11,9 @@ import tasks
 def run(name, **settings):
     task = getattr(tasks, name)(**settings)
     assert luigi.build([task], detailed_summary=True).status == luigi.LuigiStatusCode.SUCCESS
-    return task.plan()
+    plan = task.plan()
+    plan.artifacts_in_use()  # reads the inputs now, since a test may go on to change them
+    return plan
 
 
 def stamps(pattern):
