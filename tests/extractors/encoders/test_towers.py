@@ -1,0 +1,188 @@
+"""Both towers against the output of the models' own libraries."""
+
+import json
+import subprocess
+import sys
+from functools import partial
+
+import av
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from extractors.config import DecodeConfig, ExtractConfig
+from extractors.encoders.pictures import EncoderBackbone
+from extractors.encoders.text import SentenceEmbedder
+from extractors.engine import extract
+from extractors.support.errors import InputError
+from extractors.video.reading import scan, stream_frames
+from extractors.video_encoder import VideoEncoder
+from tests.extractors.encoders.models import require_encoder, write_tiny_open_clip, write_tiny_transformers
+
+CPU = torch.device("cpu")
+CONFIG = ExtractConfig(clip_length=1)
+COLOURS = {"red": (210, 20, 20), "green": (20, 170, 20), "blue": (20, 20, 210)}
+SENTENCES = [
+    *(f"a {colour} circle" for colour in COLOURS),
+    "She’s  cutting 12 JALAPEÑOS &amp; 1/2 <onion>!\n🙂",  # noqa: RUF001
+    "a dog " * 60,
+]
+TINY = {
+    "plain open_clip": write_tiny_open_clip,
+    "other open_clip": partial(write_tiny_open_clip, no_causal_mask=True, pool_type="last", proj_bias=True),
+    "open_clip with a tokenizer": partial(write_tiny_open_clip, hf_tokenizer_name="some/tokenizer"),
+    "transformers": write_tiny_transformers,
+    "transformers in shards": partial(write_tiny_transformers, max_shard_size="40KB"),
+}
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    """A circle on a grey slope, in another colour and place each second."""
+    path = tmp_path_factory.mktemp("video") / "circles.mp4"
+    y, x = np.mgrid[:360, :480]
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 1, options={"crf": "10"})
+        stream.codec_context.width, stream.codec_context.height = 480, 360
+        for index, colour in enumerate(COLOURS.values()):
+            picture = np.repeat((140 + y // 4).astype(np.uint8)[..., None], 3, 2)
+            picture[np.hypot(x - 170 - 70 * index, y - 180) < 110] = colour
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def encode(backbone, video, dtype=torch.float32):
+    decode = DecodeConfig(fps=1)
+    timeline = scan(video, decode)
+    read = partial(stream_frames, video, timeline, decode, backbone.geometry)
+    job = VideoEncoder("", "default", decode, CONFIG).job("video", timeline, read)
+    ((_, clips),) = extract(backbone.place(CPU, dtype), [job], CPU, lambda count: None)
+    return clips.values
+
+
+@torch.inference_mode()
+def library_output(folder, video):
+    """The vectors of the video's pictures and of `SENTENCES`, computed as the library's docs show."""
+    with av.open(str(video)) as container:
+        images = [frame.to_image() for frame in container.decode(video=0)]
+    if (folder / "open_clip_config.json").exists():
+        import open_clip
+
+        model, transform = open_clip.create_model_from_pretrained(f"local-dir:{folder}")
+        tokens = open_clip.get_tokenizer(f"local-dir:{folder}")(SENTENCES)
+        pixels = torch.stack([transform(image) for image in images])
+        return model.eval().encode_image(pixels).numpy(), model.encode_text(tokens).numpy()
+    from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
+
+    model = AutoModel.from_pretrained(folder, use_kernels=False)
+    length = model.config.text_config.max_position_embeddings
+    tokens = AutoTokenizer.from_pretrained(folder)(
+        SENTENCES, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+    )
+    pixels = AutoImageProcessor.from_pretrained(folder)(images, return_tensors="pt")
+    outputs = model.get_image_features(**pixels), model.get_text_features(**tokens)
+    return [output.pooler_output.numpy() for output in outputs]
+
+
+def error(ours, theirs):
+    """The largest relative error of a row, after removing the mean that all rows share."""
+    return (np.linalg.norm(ours - theirs, axis=1) / np.linalg.norm(theirs - theirs.mean(0), axis=1)).max()
+
+
+@pytest.mark.parametrize("name", ["clip", "siglip"])
+def test_published_encoders_match_their_libraries(name, video):
+    pictures, text = library_output(require_encoder(name).folder, video)
+    embedder = SentenceEmbedder(name)
+    vectors = embedder.embed(SENTENCES)
+    assert vectors.shape == (len(SENTENCES), embedder.width) and vectors.dtype == np.float32
+    assert error(vectors, text) < 1e-4
+    np.testing.assert_allclose(embedder.embed(SENTENCES[:1]), vectors[:1], atol=1e-4)
+    assert "Spanish" in embedder.objection("Una persona abre la puerta.")
+
+    backbone = EncoderBackbone.pretrained(f"encoder:{name}", CONFIG)
+    features = encode(backbone, video)
+    print(name, error(features, pictures))
+    assert error(features, pictures) < 0.2  # FFmpeg and Pillow resize a little differently
+    likeness = vectors[:3] @ (features / np.linalg.norm(features, axis=1, keepdims=True)).T
+    assert likeness.argmax(1).tolist() == [0, 1, 2]
+    if name == "clip":
+        assert error(encode(backbone, video, torch.bfloat16), features) < 0.05
+
+
+def test_clip_equals_open_clip_on_the_same_pixels():
+    import open_clip
+
+    model, _ = open_clip.create_model_from_pretrained(f"local-dir:{require_encoder('clip').folder}")
+    pixels = torch.randn(2, 3, 224, 224, generator=torch.Generator().manual_seed(0))
+    with torch.inference_mode():
+        ours = EncoderBackbone.pretrained("encoder:clip", CONFIG).features(pixels)
+        torch.testing.assert_close(ours, model.eval().encode_image(pixels), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("write", TINY.values(), ids=TINY)
+def test_folders_match_their_libraries(write, video, tmp_path):
+    folder = write(tmp_path / "model")
+    pictures, text = library_output(folder, video)
+    assert error(SentenceEmbedder(str(folder)).embed(SENTENCES), text) < 1e-4
+    backbone = EncoderBackbone.pretrained(f"encoder:{folder}", CONFIG)
+    assert backbone.geometry == EncoderBackbone.geometry_of("encoder:clip", folder)
+    assert error(encode(backbone, video), pictures) < 0.2
+    assert error(encode(backbone, video, torch.bfloat16), pictures) < 0.25
+
+
+@pytest.mark.parametrize("write", [write_tiny_open_clip, write_tiny_transformers])
+class TestEachFormat:
+    def test_random_weights_are_always_the_same(self, write, video, tmp_path):
+        name = f"encoder:{write(tmp_path / 'model')}"
+        next((tmp_path / "model").glob("*.safetensors")).unlink()
+        first, second = (encode(EncoderBackbone.build(name, CONFIG, None), video) for _ in range(2))
+        assert first.shape == (3, 24) and first.std() > 0
+        np.testing.assert_array_equal(first, second)
+
+    def test_words_past_the_context_are_counted(self, write, tmp_path):
+        embedder = SentenceEmbedder("clip", write(tmp_path / "model"))
+        assert [embedder.unread_words("dog " * count) for count in (0, 14, 15, 40)] == [0, 0, 1, 26]
+        assert embedder.embed([]).shape == (0, 24)
+
+    def test_a_cut_file_is_named(self, write, tmp_path):
+        path = next(write(tmp_path / "model").glob("*.safetensors"))
+        path.write_bytes(path.read_bytes()[:-100])
+        with pytest.raises(InputError, match=r"model\.safetensors: is damaged or incomplete"):
+            SentenceEmbedder("clip", path)
+
+    def test_a_missing_weight_is_never_left_random(self, write, tmp_path):
+        path = next(write(tmp_path / "model").glob("*.safetensors"))
+        kept = {
+            name: value.clone() for name, value in load_file(path).items() if "text_projection" not in name
+        }
+        save_file(kept, path)
+        with pytest.raises(InputError, match="text_projection"):
+            SentenceEmbedder("clip", path)
+
+
+def test_a_multilingual_encoder_does_not_object(tmp_path):
+    folder = write_tiny_transformers(tmp_path / "model", vocabulary_size=250_000)
+    assert SentenceEmbedder(str(folder)).objection("Una persona abre la puerta.") == ""
+
+
+def test_a_model_of_another_kind_is_refused(tmp_path):
+    folder = write_tiny_transformers(tmp_path / "model")
+    (folder / "config.json").write_text(json.dumps({"model_type": "vit"}))
+    with pytest.raises(InputError, match="model type is vit"):
+        SentenceEmbedder(str(folder))
+
+
+def test_start_up_imports_nothing_needless(tmp_path):
+    program = """
+import sys
+from extractors.encoders.files import identity
+identity(sys.argv[1])
+assert "torch" not in sys.modules
+from extractors.encoders.text import SentenceEmbedder
+embedder = SentenceEmbedder(sys.argv[1])
+embedder.embed(["a dog runs in the park"]), embedder.objection("a dog runs in the park")
+assert not {"open_clip", "transformers", "torchvision", "torch._dynamo", "py3langid"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program, write_tiny_open_clip(tmp_path / "model")], check=True)
