@@ -1,17 +1,20 @@
 """Tells when a sentence is not in English, for models that know no other language."""
 
+import re
 import unicodedata
 
 import pycld2
 
 MULTILINGUAL_ENCODER = "google/siglip2-base-patch16-224"
 _LONGEST_NAME = 3  # words
-_MARGIN = 6.0  # by which the other language's log-likelihood must exceed that of English
-_CLEAR_MARGIN = 20.0  # the same, if the two detectors name different languages
+# By how much another language's log-likelihood must exceed that of English: if both detectors find it likely,
+# if they do but the text has only one or two words, and if only the second detector does.
+_MARGIN, _SHORT_TEXT_MARGIN, _LONE_MARGIN = 6.0, 12.0, 20.0
+_FOREIGN_SMALL_WORD = re.compile(r"\b(el|la|las|los|le|les|il|un|una|une|de|del|der|das|ein|eine|und|y|et)\b")
 
 
 def language_objection(sentence: str) -> str:
-    """Return a message that says what to do if a sentence is not in English, and otherwise an empty string."""
+    """Return what to do about a sentence that is not in English, or an empty string if it is."""
     if not (language := foreign_language(sentence)):
         return ""
     return (
@@ -23,21 +26,24 @@ def language_objection(sentence: str) -> str:
 def foreign_language(sentence: str) -> str:
     """Name a sentence's language if it is clearly not English. In any doubt, return an empty string.
 
-    One detector alone takes many short English titles for foreign ones, so two have to agree. The first
-    starts at once. The second takes half a second to load, and is asked only about what the first suspects.
+    One detector alone takes many short English titles for foreign ones, so there are two. The first starts
+    at once. The second takes half a second to load, and is asked only about text that looks foreign.
     """
     text = "".join(char if char.isprintable() else " " for char in unicodedata.normalize("NFKC", sentence))
     _, _, ((name, code, _, _), *_) = pycld2.detect(text, isPlainText=True, bestEffort=True)
     if _is_in_another_script(text):
         return "another language" if code in ("en", "un") else _readable(name)
-    if code in ("en", "un") or _may_be_a_name(text):
+    words, lowered, suspected = text.split(), text.lower(), code not in ("en", "un")
+    has_accents = any(char.isalpha() and not char.isascii() for char in text)
+    if _may_be_a_name(words) or not (suspected or has_accents or _FOREIGN_SMALL_WORD.search(lowered)):
         return ""
     import py3langid
 
-    scores = dict(py3langid.rank(text.lower()))
-    if scores.get(code, -float("inf")) - scores["en"] > _MARGIN and code == next(iter(scores)):
+    scores = dict(py3langid.rank(lowered))
+    margin = _MARGIN if len(words) > 2 else _SHORT_TEXT_MARGIN
+    if suspected and code in scores and scores[code] - scores["en"] > margin:
         return _readable(name)
-    return "another language" if max(scores.values()) - scores["en"] > _CLEAR_MARGIN else ""
+    return "another language" if max(scores.values()) - scores["en"] > _LONE_MARGIN else ""
 
 
 def _is_in_another_script(text: str) -> bool:
@@ -48,10 +54,9 @@ def _is_in_another_script(text: str) -> bool:
     return len(names) - latin > latin
 
 
-def _may_be_a_name(text: str) -> bool:
-    """Tell whether the text is one word, or a few of which the first and the last have a capital."""
-    words = text.split()
-    return len(words) <= 1 or (len(words) <= _LONGEST_NAME and words[0].istitle() and words[-1].istitle())
+def _may_be_a_name(words: list[str]) -> bool:
+    """Tell whether these are two or three words, of which the first and the last have a capital."""
+    return 2 <= len(words) <= _LONGEST_NAME and words[0].istitle() and words[-1].istitle()
 
 
 def _readable(name: str) -> str:

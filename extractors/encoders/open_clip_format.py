@@ -82,7 +82,7 @@ class _LibraryTextTower(TextTower):
         config = files.config["model_cfg"]
         settings = _without_remote_code(config["text_cfg"]) | {"hf_model_pretrained": False}
         if base_model := settings.get("hf_model_name"):
-            settings["hf_model_name"] = _checked_base_model(base_model)
+            settings["hf_model_name"] = _checked_base_model(str(base_model))
         self.network = _Pooled(_build(_build_text_tower, settings, files, _text_prefix(files)))
         safety = {"trust_remote_code": False} if files.tokenizer_files else {}
         self.tokenizer = open_clip.get_tokenizer(f"local-dir:{files.folder}", **safety)
@@ -126,7 +126,7 @@ def _build(
         return seeded(make)
     thread = threading.get_ident()
 
-    def leave_empty(module: nn.Module, name: str, parameter: nn.Parameter) -> nn.Parameter | None:
+    def leave_empty(module: nn.Module, name: str, parameter: nn.Parameter) -> Any:
         return nn.Parameter(parameter.to("meta")) if threading.get_ident() == thread else None
 
     # Only parameters stay empty. Buffers, such as attention masks, are computed and are not in the file.

@@ -12,7 +12,7 @@ from extractors.encoders.language import language_objection
 from extractors.encoders.towers import format_of, reporting_bad_files
 
 _BATCH = 64  # sentences
-# English vocabularies have 30 to 50 thousand tokens. Those of SigLIP 2, XLM-R, mT5 and NLLB have 250 thousand.
+# English vocabularies have 30 to 50 thousand tokens. SigLIP 2, XLM-R, mT5 and NLLB have about 250 thousand.
 _SMALLEST_MULTILINGUAL_VOCABULARY = 100_000
 
 

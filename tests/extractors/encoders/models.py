@@ -34,6 +34,7 @@ def write_tiny_open_clip(folder, seed=0, **text_settings):
     torch.manual_seed(seed)
     network = open_clip.CustomTextCLIP if text_settings else open_clip.CLIP
     save_file(network(**config).state_dict(), folder / "open_clip_model.safetensors")
+    config |= {"custom_text": True} if text_settings else {}
     (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
     if "hf_tokenizer_name" in text_settings:
         tiny_tokenizer().save_pretrained(folder)

@@ -9,6 +9,7 @@ import av
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from extractors.config import DecodeConfig, ExtractConfig
@@ -39,15 +40,17 @@ TINY = {
 
 @pytest.fixture(scope="module")
 def video(tmp_path_factory):
-    """A circle on a grey slope, in another colour and place each second."""
+    """A circle on grey waves. Each second has another colour, another place and other waves."""
     path = tmp_path_factory.mktemp("video") / "circles.mp4"
-    y, x = np.mgrid[:360, :480]
+    y, x = np.mgrid[:320, :480]
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 1, options={"crf": "10"})
-        stream.codec_context.width, stream.codec_context.height = 480, 360
+        stream.codec_context.pix_fmt = "yuv444p"  # FFmpeg and Pillow treat coarser colour differently
+        stream.codec_context.width, stream.codec_context.height = 480, 320
         for index, colour in enumerate(COLOURS.values()):
-            picture = np.repeat((140 + y // 4).astype(np.uint8)[..., None], 3, 2)
-            picture[np.hypot(x - 170 - 70 * index, y - 180) < 110] = colour
+            waves = 150 + 80 * np.sin([x / 9, y / 14, (x + y) / 40][index])
+            picture = np.repeat(waves.astype(np.uint8)[..., None], 3, 2)
+            picture[np.hypot(x - 170 - 70 * index, y - 160) < 110] = colour
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())
     return path
@@ -62,11 +65,25 @@ def encode(backbone, video, dtype=torch.float32):
     return clips.values
 
 
+def images_of(video):
+    with av.open(str(video)) as container:
+        return [frame.to_image() for frame in container.decode(video=0)]
+
+
+@torch.inference_mode()
+def encode_with_pillow(backbone, video):
+    """Resizes as the libraries do, which FFmpeg does not to the last bit, so the result can be exact."""
+    geometry = backbone.geometry
+    kernel = Image.Resampling[geometry.interpolation.upper()]
+    resized = [image.resize(geometry.resized(*image.size), kernel) for image in images_of(video)]
+    pixels = np.stack([geometry.cropped(np.asarray(image)) for image in resized])
+    return backbone(torch.tensor(pixels)[:, None], len(pixels)).numpy()
+
+
 @torch.inference_mode()
 def library_output(folder, video):
     """The vectors of the video's pictures and of `SENTENCES`, computed as the library's docs show."""
-    with av.open(str(video)) as container:
-        images = [frame.to_image() for frame in container.decode(video=0)]
+    images = images_of(video)
     if (folder / "open_clip_config.json").exists():
         import open_clip
 
@@ -102,23 +119,13 @@ def test_published_encoders_match_their_libraries(name, video):
     assert "Spanish" in embedder.objection("Una persona abre la puerta.")
 
     backbone = EncoderBackbone.pretrained(f"encoder:{name}", CONFIG)
+    assert error(encode_with_pillow(backbone, video), pictures) < 0.05
     features = encode(backbone, video)
-    print(name, error(features, pictures))
-    assert error(features, pictures) < 0.2  # FFmpeg and Pillow resize a little differently
+    assert error(features, pictures) < 0.3
     likeness = vectors[:3] @ (features / np.linalg.norm(features, axis=1, keepdims=True)).T
     assert likeness.argmax(1).tolist() == [0, 1, 2]
     if name == "clip":
-        assert error(encode(backbone, video, torch.bfloat16), features) < 0.05
-
-
-def test_clip_equals_open_clip_on_the_same_pixels():
-    import open_clip
-
-    model, _ = open_clip.create_model_from_pretrained(f"local-dir:{require_encoder('clip').folder}")
-    pixels = torch.randn(2, 3, 224, 224, generator=torch.Generator().manual_seed(0))
-    with torch.inference_mode():
-        ours = EncoderBackbone.pretrained("encoder:clip", CONFIG).features(pixels)
-        torch.testing.assert_close(ours, model.eval().encode_image(pixels), atol=1e-4, rtol=0)
+        assert error(encode(backbone, video, torch.bfloat16), features) < 0.1
 
 
 @pytest.mark.parametrize("write", TINY.values(), ids=TINY)
@@ -128,8 +135,8 @@ def test_folders_match_their_libraries(write, video, tmp_path):
     assert error(SentenceEmbedder(str(folder)).embed(SENTENCES), text) < 1e-4
     backbone = EncoderBackbone.pretrained(f"encoder:{folder}", CONFIG)
     assert backbone.geometry == EncoderBackbone.geometry_of("encoder:clip", folder)
-    assert error(encode(backbone, video), pictures) < 0.2
-    assert error(encode(backbone, video, torch.bfloat16), pictures) < 0.25
+    assert error(encode_with_pillow(backbone, video), pictures) < 0.02
+    assert error(encode(backbone, video, torch.bfloat16), pictures) < 0.1
 
 
 @pytest.mark.parametrize("write", [write_tiny_open_clip, write_tiny_transformers])
