@@ -6,6 +6,7 @@ from extractors.backbones import BACKBONES, as_trained, find_backbone
 from extractors.support.settings import Config, setting
 
 PRECISIONS = ("auto", "float32", "bf16")
+_WEIGHTS = "default (downloaded once), random, a checkpoint file, or a folder of an encoder's files"
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,20 @@ class DecodeConfig(Config):
 @dataclass(frozen=True)
 class BackboneConfig(Config):
     backbone: str = setting("c3d", f"Network that turns clips into features: {', '.join(BACKBONES.built_in)}")
-    weights: str = setting("default", "default (downloaded once), random, or a checkpoint file", keyed=False)
+    weights: str = setting("default", _WEIGHTS, keyed=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         find_backbone(self.backbone)
         object.__setattr__(self, "backbone", as_trained(self.backbone))
+
+
+@dataclass(frozen=True)
+class EncoderConfig(Config):
+    encoder: str = setting(
+        "", "Pretrained model of pictures and text: clip, siglip, a hub name or a folder", keyed=False
+    )
+    weights: str = setting("default", _WEIGHTS, keyed=False)
 
 
 @dataclass(frozen=True)

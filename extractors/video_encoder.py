@@ -11,9 +11,11 @@ import numpy as np
 
 from extractors.backbones import find_backbone
 from extractors.config import DecodeConfig, ExtractConfig
+from extractors.encoders import BACKBONE_PREFIX, SAMPLING
+from extractors.encoders.files import Digest, require_identity
 from extractors.features import ClipFeatures
 from extractors.geometry import Geometry
-from extractors.support.checksums import sha256
+from extractors.support.checksums import key_of, sha256
 from extractors.support.downloads import download
 from extractors.support.errors import InputError
 from extractors.support.progress import progress_bar
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
     from extractors.backbones.base import Backbone
 
 NAMED_WEIGHTS = ("default", "random")
-Digest = Callable[[Path], str | None]  # gives a file's SHA-256, perhaps from memory
+TIMELINE_RECIPE = {"stage": "timelines", "version": 1}
 
 
 class VideoInput(NamedTuple):
@@ -52,6 +54,19 @@ class VideoEncoder:
             recipe["backbone"], recipe["weights"], DecodeConfig.pick(recipe), ExtractConfig.pick(recipe)
         )
 
+    @classmethod
+    def of_encoder(cls, identity: str) -> Self:
+        """Return the picture tower of a pretrained encoder, with its usual sampling."""
+        return cls.from_recipe({"backbone": BACKBONE_PREFIX + identity, "weights": "default", **SAMPLING})
+
+    @property
+    def is_picture_tower(self) -> bool:
+        return self.backbone.startswith(BACKBONE_PREFIX)
+
+    def feature_recipe(self) -> dict[str, Any]:
+        """Return all that decides the features, as it is stored. Raise `version` if they change otherwise."""
+        return {"stage": "features", "version": 1, "timelines": key_of(TIMELINE_RECIPE), **self.recipe()}
+
     def recipe(self) -> dict[str, Any]:
         """Return the settings that change the features, as they are stored."""
         recipe = {
@@ -70,6 +85,9 @@ class VideoEncoder:
         It is None for random weights, and for those that the network's own library fetches.
         """
         entry = find_backbone(self.backbone)
+        if self.is_picture_tower:
+            require_identity(self.backbone, file, digest)
+            return file
         if self.weights == "random":
             if file:
                 raise InputError(f"{file}: is of no use, since the model's backbone has random weights")

@@ -13,12 +13,13 @@ from typing import Any, Self
 import numpy as np
 
 from extractors.config import ImportConfig
+from extractors.encoders import BACKBONE_PREFIX
 from extractors.signature import Signature
 from extractors.support.atomic import write_text
 from extractors.support.checksums import key_of
 from extractors.support.errors import InputError, as_input_error
 from extractors.video_encoder import VideoEncoder
-from grounding.methods import METHODS
+from grounding.methods import all_methods, find_method
 
 FORMAT = 2
 FOLDER = "model"  # within a run's
@@ -40,21 +41,23 @@ class Manifest:
     caveats: list[str]  # what every answer has to say
     model: str  # its key in the store; empty if unknown
     files: dict[str, str]  # the checksum of each of CHECKED_FILES; empty if unknown
+    encoder: str = ""  # the pretrained model whose space the features and sentences are in, if any
 
     @property
     def extractor(self) -> VideoEncoder | None:
-        """The encoder that made the features. It is None if they came ready."""
+        """The encoder that made the features. It is None if they came ready from an unknown one."""
         recipe = self.features
         if recipe["stage"] != "features":
-            return None
+            return VideoEncoder.of_encoder(self.encoder) if self.encoder else None
         return VideoEncoder.from_recipe(recipe)
 
-    def check_rows(self, values: np.ndarray, where: object) -> None:
+    def check_rows(self, values: np.ndarray, where: object, judge: bool = True) -> None:
+        """Refuse features of another width and, with `judge`, those that look unlike the model's."""
         if values.shape[1] != self.feature_width:
             raise InputError(
                 f"{where}: the features are {values.shape[1]} wide; the model's were {self.feature_width}"
             )
-        if self.signature and (reason := Signature(**self.signature).objection(values)):
+        if judge and self.signature and (reason := Signature(**self.signature).objection(values)):
             raise InputError(
                 f"{where}: these are not from the extractor that the model was trained on: {reason}"
             )
@@ -62,6 +65,9 @@ class Manifest:
     def check_recipe(self, recipe: dict[str, Any], where: object) -> None:
         """Refuse features that were made in another way. Version and precision hardly matter."""
         ours = self.features
+        is_in_our_space = self.encoder and recipe.get("backbone") in (None, BACKBONE_PREFIX + self.encoder)
+        if is_in_our_space and "imported" in (ours["stage"], recipe["stage"]):
+            return
         both_imported = ours["stage"] == recipe["stage"] == "imported"
         if both_imported and not (ours["feature_rate"] and recipe["feature_rate"]):  # 0 states no rate
             return
@@ -113,8 +119,10 @@ class Manifest:
             raise ValueError("feature_width or backbone_file is not valid")
         if not (isinstance(most := self.settings["max_sentences"], int) and most >= 0):
             raise ValueError(f"max_sentences is {most!r}")
-        if self.method in METHODS:
-            self.settings.update(METHODS[self.method].config.pick(self.settings).keyed())
+        if self.method in all_methods():
+            self.settings.update(
+                find_method(self.method, bool(self.encoder)).config.pick(self.settings).keyed()
+            )
         if not self.extractor:
             ImportConfig(self.features["feature_rate"])
         if self.signature is not None:

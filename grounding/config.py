@@ -135,3 +135,21 @@ class SpanChainConfig(Config):
     crop: float = setting(0.3, "Share of training videos that lose a random head and tail", high=1)
     top_k: int = setting(5, "Ranked answers for each sentence", low=1, high=100)
     nms_iou: float = setting(0.5, "An answer overlaps no better one by more than this IoU", high=1)
+
+
+@dataclass(frozen=True)
+class ZeroShotConfig(Config):
+    unordered: bool = setting(False, "Do not assume that sentences come in the order of their events")
+    top_k: int = setting(5, "Ranked answers for each sentence", low=1, high=100)
+    nms_iou: float = setting(0.5, "An answer overlaps no better one by more than this IoU", high=1)
+
+
+@dataclass(frozen=True)
+class PretrainedSpanChainConfig(ZeroShotConfig):
+    folds: int = setting(
+        4, "Matchers, each trained without one fold of the videos; 1 holds none out", low=1, high=32
+    )
+    channels: int = setting(32, "Width of the convolutions that score starts and ends", low=1)
+    sample_sentences: int = setting(24, "Most sentences of a paragraph in a training step", low=1)
+    subset_rate: float = setting(0.3, "Share of steps that see a random subset of a paragraph", high=1)
+    crop: float = setting(0.3, "Share of training videos that lose a random head and tail", high=1)

@@ -8,6 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from extractors.encoders import DEFAULT_ENCODER
+from extractors.feature_cache import file_state
 from extractors.feature_files import FEATURE_SUFFIXES, checked_rows, read_rows, read_stored
 from extractors.features import ClipFeatures
 from extractors.support.devices import pick_device
@@ -21,7 +23,8 @@ from grounding.corpus import Corpus
 from grounding.model import Model
 from grounding.moments import EncodedVideo, LongSentenceWarning, Moment
 from grounding.paragraph import Paragraph
-from grounding.predict import predict
+from grounding.predict import as_chapters, predict
+from grounding.pretrained import PretrainedModel
 
 Text = str | Sequence[str] | PathLike[str]
 Video = str | PathLike[str] | np.ndarray | EncodedVideo
@@ -33,6 +36,7 @@ class Grounder:
     def __init__(self, model: Model) -> None:
         self.model, self.manifest = model, model.manifest
         self._method = model.load_method(model.text_encoder.width)
+        self.store: Path | None = None  # a store in which to look for a video's features
         self._last_file: tuple[object, EncodedVideo] | None = None
         self._last_input: tuple[EncodedVideo, ClipFeatures] | None = None
         self._last_text: EncodedText | None = None
@@ -46,20 +50,39 @@ class Grounder:
         folder = folder / FOLDER if (folder / FOLDER / MANIFEST).exists() else folder
         return cls(Model(folder, pick_device(device), Path(weights).expanduser() if weights else None))
 
+    @classmethod
+    def pretrained(
+        cls, encoder: str = DEFAULT_ENCODER, device: str = "auto", weights: str | PathLike[str] | None = None
+    ) -> Self:
+        """Answer with no training. `encoder` is clip, siglip, a hub name or a folder.
+
+        `weights` is a folder with the encoder's files, for a machine that cannot download them.
+        """
+        return cls(
+            PretrainedModel(encoder, pick_device(device), Path(weights).expanduser() if weights else None)
+        )
+
     @property
     def caveats(self) -> list[str]:
         """What has to be said beside this model's answers, such as that its backbone is untrained."""
         return self.manifest.caveats
 
-    def ground(self, video: Video, text: Text, top: int = 1, unordered: bool = False) -> list[Moment]:
+    def ground(
+        self, video: Video, text: Text, top: int = 1, unordered: bool = False, chapters: bool = False
+    ) -> list[Moment]:
         """Return the `top` best moments of each sentence in turn, or as many as the method has.
 
         `text` is a paragraph, a list of sentences, or the `Path` of a text file. With `unordered`, each
-        sentence is grounded on its own. The last video is remembered, so more queries on it are quick.
-        Words past the model's `max_words` are not read, which gives a `LongSentenceWarning`.
+        sentence is grounded on its own. With `chapters`, the moments cover the video in order, without gaps.
+        The last video is remembered, so more queries on it are quick. Words past the model's limit are not
+        read, which gives a `LongSentenceWarning`.
         """
         if top < 1:
             raise InputError(f"--top must be at least 1, not {top}")
+        if chapters and (unordered or top > 1):
+            raise InputError(
+                "Chapters are in order and have no alternatives: leave out --unordered and --top"
+            )
         sentences = self.sentences(text)
         clips, words = self._method_input(self.encode(video)), self._encode_text(sentences)
         if any(unread := self._unread_words(sentences)):
@@ -68,6 +91,8 @@ class Grounder:
         groups = [tuple(sentences[first : first + size]) for first in range(0, len(sentences), size)]
         paragraphs = [Paragraph("", group, (None,) * len(group)) for group in groups]
         answers = predict(self._method, Corpus(lambda _: clips, words.rows, words.vectors), paragraphs)
+        if chapters:
+            answers = as_chapters(answers, [len(sentences)], [clips.duration])
         return [
             Moment(
                 index,
@@ -78,6 +103,7 @@ class Grounder:
                 None if answers.confidence is None else float(answers.confidence[index, rank]),
                 None if answers.absent is None else float(answers.absent[index]),
                 unread[index],
+                None if answers.unordered is None else float(answers.unordered[index]),
             )
             for index, (sentence, ranked) in enumerate(zip(sentences, answers.spans[:, :top].tolist()))
             for rank, span in enumerate(ranked)
@@ -90,10 +116,11 @@ class Grounder:
         if not numbers:
             return ""
         which = f"sentence {numbers[0]}" if len(numbers) == 1 else f"sentences {abbreviate(numbers)}"
-        return (
-            f"LONG SENTENCES: the end of {which} is not read. This model reads the first "
-            f"{self.manifest.settings['max_words']} words and punctuation marks of each (--max-words)."
-        )
+        note = f"LONG SENTENCES: the end of {which} is not read."
+        if self.manifest.encoder:
+            return f"{note} The encoder reads only the start of a long sentence."
+        most = self.manifest.settings["max_words"]
+        return f"{note} This model reads the first {most} words and punctuation marks of each (--max-words)."
 
     def sentences(self, text: Text) -> list[str]:
         """Return the sentences as they will be grounded. Raises if there is none, or one cannot be read."""
@@ -112,6 +139,8 @@ class Grounder:
             check_sentence(f"{where}sentence {number}", sentence)
         words = self._encode_text(sentences)
         for number, sentence in enumerate(sentences, 1):
+            if objection := self.model.text_encoder.objection(sentence):
+                raise InputError(f"{where}sentence {number}, {sentence[:200]!r}: {objection}")
             if not words.has_known_word(sentence):
                 raise InputError(
                     f"{where}sentence {number} has no word that the model knows: {sentence[:200]!r}"
@@ -133,20 +162,10 @@ class Grounder:
         path = Path(video).expanduser()
         if not path.is_file():
             raise InputError(f"{path}: no such file")
-        status = path.stat()
-        identity = (
-            path.resolve(),
-            status.st_size,
-            status.st_mtime_ns,
-            status.st_ctime_ns,
-            duration,
-            rate,
-            entry,
-        )
+        identity = file_state(path), duration, rate, entry
         if not (last := self._last_file) or last[0] != identity:
             if path.suffix.lower() not in FEATURE_SUFFIXES:
-                clips = self.model.video_encoder.encode_file(path)
-                encoded = EncodedVideo(str(path), clips, self.manifest.features)
+                encoded = self.model.encode_file(path, self.store)
             elif stored := read_stored(path):
                 encoded = EncodedVideo(str(path), *stored)
             else:
@@ -158,7 +177,7 @@ class Grounder:
     def _from_rows(
         self, name: str, rows: np.ndarray, duration: float | None, rate: float | None
     ) -> EncodedVideo:
-        if encoder := self.manifest.extractor:
+        if (encoder := self.manifest.extractor) and not self.manifest.encoder:
             raise InputError(
                 f"{name}: does not say which extractor made it, and this model needs its own "
                 f"{encoder.backbone} features. Give the video, or its file in a store's features/"
@@ -166,10 +185,10 @@ class Grounder:
         self.manifest.check_rows(rows, name)
         if not all(0 < value < np.inf for value in (duration, rate) if value is not None):
             raise InputError("A duration and a feature rate must be above 0")
-        rate = rate or self.manifest.features["feature_rate"]
+        rate = rate or self.manifest.features.get("feature_rate")
         if not (rate or duration):
             raise InputError(f"{name}: ready features carry no times. Give --duration, or --feature-rate")
-        return EncodedVideo(name, ClipFeatures.timed(rows, duration, rate or 0, name), self.manifest.features)
+        return EncodedVideo(name, ClipFeatures.timed(rows, duration, rate or 0, name), {"stage": "imported"})
 
     def _method_input(self, video: EncodedVideo) -> ClipFeatures:
         if not (last := self._last_input) or last[0] is not video:

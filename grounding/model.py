@@ -1,21 +1,24 @@
 """A bundle's files, opened: the method with its weights, and what prepares its inputs."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import torch
 
+from extractors import feature_cache
+from extractors.feature_files import read_stored
 from extractors.features import ClipFeatures
 from extractors.pca import read_pca
 from extractors.support.checksums import key_of
 from extractors.support.devices import has_int8
 from extractors.support.errors import InputError, as_input_error
-from extractors.text.encoder import TextEncoder, open_text_encoder
+from extractors.text.encoder import PretrainedTextEncoder, TextEncoder, WordVectorEncoder
 from extractors.video_encoder import NAMED_WEIGHTS, LoadedVideoEncoder, VideoEncoder
 from grounding.bundle import MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from grounding.bundle_checks import MISSING_OR_DAMAGED, check_files, mismatch, read_recipe
-from grounding.methods import METHODS
+from grounding.methods import all_methods, find_method
 from grounding.methods.base import Method
 from grounding.moments import EncodedVideo
 from grounding.training.checkpoints import WeightsMismatchError, load_weights
@@ -31,7 +34,7 @@ class Model:
             Manifest.read(folder),
             weights,
         )
-        if self.manifest.method not in METHODS:
+        if self.manifest.method not in all_methods():
             raise InputError(
                 f"{folder / MANIFEST}: names the method {self.manifest.method}, which this release lacks. "
                 "If it comes from another package, install that"
@@ -43,7 +46,7 @@ class Model:
             raise mismatch(folder / PCA_FILE)
 
     def load_method(self, word_width: int) -> Method:
-        entry = METHODS[self.manifest.method]
+        entry = find_method(self.manifest.method, bool(self.manifest.encoder))
         width = len(self._pca.components) if self._pca else self.manifest.feature_width
         with torch.random.fork_rng(devices=[]):  # leaves the caller's random numbers alone
             method = entry.load()(entry.config.pick(self.manifest.settings), width, word_width)
@@ -55,8 +58,10 @@ class Model:
 
     @cached_property
     def text_encoder(self) -> TextEncoder:
+        if self.manifest.encoder:
+            return PretrainedTextEncoder(self.manifest.encoder, self._weights, self.device)
         with as_input_error(self.folder / VECTORS, MISSING_OR_DAMAGED, OSError, KeyError):
-            return open_text_encoder(self.folder / VECTORS)
+            return WordVectorEncoder(self.folder / VECTORS)
 
     def require_video_encoder(self) -> VideoEncoder:
         if encoder := self.manifest.extractor:
@@ -73,19 +78,36 @@ class Model:
             file = self.folder / (self.manifest.backbone_file or "backbone")
         if encoder.config.precision == "int8" and not has_int8(self.device):  # it only saved time
             encoder = replace(encoder, config=replace(encoder.config, precision="auto"))
-        return encoder.load(encoder.find_weights(file), self.device)
+        return encoder.load(encoder.find_weights(file, feature_cache.digest_of), self.device)
+
+    def encode_file(self, path: Path, store: Path | None = None) -> EncodedVideo:
+        """Return a video's features: from the cache, from `store` if it has them, or else by encoding it."""
+        encoder, state = self.require_video_encoder(), feature_cache.file_state(path)
+        recipe, digest = encoder.feature_recipe(), feature_cache.digest_of(path)
+        clips = feature_cache.load_features(recipe, digest)
+        # Other backbones' stored features may be from a release that misread the video.
+        if not clips and store and encoder.is_picture_tower:
+            with suppress(InputError, StopIteration):
+                stored = read_stored(next(store.glob(f"features/{key_of(recipe)}/{digest[:32]}*.h5")))
+                clips = stored[0] if stored else None
+        if not clips:
+            clips = self.video_encoder.encode_file(path)
+            if feature_cache.file_state(path) != state:
+                raise InputError(f"{path}: changed while it was read. Try again")
+            feature_cache.save_features(recipe, digest, clips)
+        return EncodedVideo(str(path), clips, recipe)
 
     def project(self, video: EncodedVideo) -> ClipFeatures:
         """Return the features under the model's PCA. Those of another extractor or PCA are refused."""
         if video.recipe["stage"] == "projected":
-            if video.recipe["pca"] != key_of(read_recipe(self.folder / PCA_FILE)):
+            if not self._pca or video.recipe["pca"] != key_of(read_recipe(self.folder / PCA_FILE)):
                 raise InputError(
                     f"{video.name}: these features were projected with another PCA than the model's. "
                     "Give the video, or its features from before PCA"
                 )
             return video.clips
         self.manifest.check_recipe(video.recipe, video.name)
-        self.manifest.check_rows(video.clips.values, video.name)
+        self.manifest.check_rows(video.clips.values, video.name, judge=video.recipe["stage"] != "features")
         return (
             replace(video.clips, values=self._pca.project(video.clips.values)) if self._pca else video.clips
         )

@@ -16,6 +16,7 @@ class Moment:
     confidence: float | None  # the IoU to expect; None if the method gives none
     absent: float | None  # the chance that the sentence is not in the video
     unread_words: int = 0  # at the end of the sentence, past the model's --max-words
+    unordered: float | None = None  # the chance that the paragraph is not in the order of the video
 
 
 @dataclass(frozen=True, eq=False)

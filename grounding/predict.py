@@ -11,6 +11,7 @@ from torch import Tensor
 from grounding.batch import Batch, Example
 from grounding.corpus import Corpus, FeatureCache
 from grounding.methods.base import Method
+from grounding.methods.spanchain.chapters import chapters
 from grounding.paragraph import Paragraph
 
 BATCH_SIZE = 64
@@ -22,13 +23,14 @@ HEAT_BINS = 96
 class Predictions(NamedTuple):
     """Answers with one row for each sentence, paragraph after paragraph.
 
-    `confidence` and `absent` are as in `Answers`. Not every method gives them.
+    The last three are as in `Answers`. Not every method gives them.
     """
 
     spans: np.ndarray  # [S, ranks, 2] seconds
     heat: np.ndarray  # [S, HEAT_BINS] over even parts of the video; 1 where the model looked most
     confidence: np.ndarray | None = None  # [S, ranks]
     absent: np.ndarray | None = None  # [S]
+    unordered: np.ndarray | None = None  # [S]: the same for all sentences of a paragraph
 
 
 def condensed_corpus(corpus: Corpus, method: Method) -> Corpus:
@@ -60,6 +62,23 @@ def predict(
             advance(len(examples))
     original_order = order.repeat(counts[order]).argsort(kind="stable")
     return Predictions(*(np.concatenate(column, dtype=np.float64)[original_order] for column in zip(*parts)))
+
+
+def as_chapters(answers: Predictions, counts: Sequence[int], durations: Sequence[float]) -> Predictions:
+    """Turn each paragraph's answers into spans that cover its video, in order and without gaps.
+
+    `counts` and `durations` have an entry for each paragraph. A chapter has no confidence of its own.
+    """
+    spans = []
+    for rows, duration in zip(np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1]), durations):
+        spans.append(
+            chapters(
+                answers.spans[rows],
+                duration,
+                None if answers.confidence is None else answers.confidence[rows],
+            )
+        )
+    return answers._replace(spans=np.concatenate(spans)[:, None], confidence=None)
 
 
 def example_batches(examples: Iterator[Example]) -> Iterator[list[Example]]:

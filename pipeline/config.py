@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from extractors.config import DeviceConfig
+from extractors.support.errors import InputError
 from extractors.support.settings import Config, setting
-from grounding.methods import METHODS
+from grounding.methods import all_methods
 
 SECTION = "paraground"  # the section of luigi.cfg that every task reads
 
@@ -83,6 +84,21 @@ class SplitConfig(Config):
     split: str = setting(
         "test", "Split to score; test_iid is Charades-CD's", choices=("test", "val", "train", "test_iid")
     )
+    protocol: str = setting(
+        "paragraph", "Ask a paragraph at once, or each sentence alone", choices=("paragraph", "sentence")
+    )
+    chapters: bool = setting(False, "Answer with spans that cover each video in order, without gaps")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.chapters and self.protocol == "sentence":
+            raise InputError("--chapters needs whole paragraphs, so it cannot go with --protocol sentence")
+
+    def unusual_protocol(self) -> dict[str, object]:
+        """Return `protocol` or `chapters` if it is not the default. Only then is it in a run's key."""
+        if self.chapters:
+            return {"chapters": True}
+        return {"protocol": self.protocol} if self.protocol != "paragraph" else {}
 
 
 @dataclass(frozen=True)
@@ -113,7 +129,7 @@ class SweepConfig(Config):
 class CheckConfig(Config):
     """The settings of `paraground check`."""
 
-    method: str = setting("SpanChain", "Method whose run is estimated", choices=tuple(METHODS))
+    method: str = setting("SpanChain", "Method whose run is estimated", choices=tuple(all_methods()))
     decode_all: bool = setting(
         False, "Decode every frame, to find damage in the middle of a video", keyed=False
     )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from extractors import config as extraction
 from extractors.support.settings import Config
 from grounding.config import TrainConfig
-from grounding.methods import METHODS
+from grounding.methods import all_methods
 from grounding.scoring.metrics import ScoreConfig
 from pipeline import config
 from pipeline.config import SeedsConfig, SweepConfig
@@ -20,7 +20,7 @@ class TaskEntry(NamedTuple):
     upstream: tuple[str, ...] = ()
 
 
-_BY_VIDEO = (config.DataConfig, config.FaultConfig)
+_BY_VIDEO = (config.DataConfig, config.FaultConfig, extraction.EncoderConfig)
 _DATA_TASKS = {
     "DecodeVideos": TaskEntry((*_BY_VIDEO, extraction.DecodeConfig, extraction.BackboneConfig)),
     "ExtractFeatures": TaskEntry(
@@ -29,17 +29,24 @@ _DATA_TASKS = {
     "ImportFeatures": TaskEntry((*_BY_VIDEO, extraction.ImportConfig)),
     "FitPCA": TaskEntry((config.SourceConfig, extraction.PCAConfig), ("ExtractFeatures", "ImportFeatures")),
     "ProjectFeatures": TaskEntry((), ("FitPCA",)),
-    "TokenizeParagraphs": TaskEntry((config.DataConfig, extraction.TextConfig)),
+    "TokenizeParagraphs": TaskEntry((config.DataConfig, extraction.TextConfig, extraction.EncoderConfig)),
 }
 
 
 def task_table() -> dict[str, TaskEntry]:
     table = dict(_DATA_TASKS)
-    for method, entry in METHODS.items():
-        training = (config.ParagraphConfig, TrainConfig, entry.config)
+    for method, entry in all_methods().items():
+        training: tuple[type[Config], ...] = (
+            config.ParagraphConfig,
+            *([TrainConfig] if entry.trains else []),
+            entry.config,
+        )
+        training += (entry.on_encoder.config,) if entry.on_encoder else ()
         table[f"Train{method}"] = TaskEntry(training, ("ProjectFeatures", "TokenizeParagraphs"))
         table[f"Evaluate{method}"] = TaskEntry((config.SplitConfig, ScoreConfig), (f"Train{method}",))
-    table["Compare"] = TaskEntry((SweepConfig, SeedsConfig), tuple(f"Evaluate{method}" for method in METHODS))
+    table["Compare"] = TaskEntry(
+        (SweepConfig, SeedsConfig), tuple(f"Evaluate{method}" for method in all_methods())
+    )
     table["ReproduceSVPTR"] = TaskEntry((SeedsConfig,), ("EvaluateSVPTR", "EvaluateVPTR"))
     table["ReproduceCRM"] = TaskEntry((SeedsConfig,), ("EvaluateCRM",))
     return table

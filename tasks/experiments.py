@@ -40,10 +40,9 @@ class _Experiment(Job[Experiment]):
 
     def evaluations(self) -> list[tuple[Row, list[Stage]]]:
         def tasks(row: Row) -> list[Stage]:
+            seeds = seeds_of(self.given) if "seed" in DECLARED[row.method] else [{}]
             settings = {name: value for name, value in self.given.items() if name in DECLARED[row.method]}
-            return [
-                EVALUATIONS[row.method](**{**settings, **row.varied, **seed}) for seed in seeds_of(self.given)
-            ]
+            return [EVALUATIONS[row.method](**{**settings, **row.varied, **seed}) for seed in seeds]
 
         return [(row, tasks(row)) for row in self.rows()]
 

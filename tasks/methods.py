@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from grounding.methods import METHODS
+from grounding.methods import all_methods
 from pipeline.plans.run import RunPlan
 from pipeline.results.result import read_result
 from pipeline.stages import bundle, evaluate, features, train
@@ -54,7 +54,7 @@ class _Evaluate(OnFeatures):
 
 METHOD_TASKS: dict[str, type[Stage]] = {
     verb + method: type(verb + method, (base,), {"__module__": "tasks", "method": method})
-    for method in METHODS
+    for method in all_methods()
     for verb, base in (("Train", _Train), ("Evaluate", _Evaluate))
 }
-EVALUATIONS = {method: METHOD_TASKS[f"Evaluate{method}"] for method in METHODS}
+EVALUATIONS = {method: METHOD_TASKS[f"Evaluate{method}"] for method in all_methods()}

@@ -30,7 +30,7 @@ class Stage(Job[Any]):
 
     def with_my_settings(self, task: type[Any], plan: Plan, **extra: object) -> Any:
         """Return an earlier task, with those of this task's settings that it takes."""
-        settings = {**plan.context.method_preset, **self.given, **extra}
+        settings = {**plan.context.for_earlier_stages, **self.given, **extra}
         return task(**{name: settings[name] for name in task.get_param_names() if name in settings})
 
     def check(self, plan: Any) -> None:

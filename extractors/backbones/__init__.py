@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from extractors.encoders import BACKBONE_PREFIX, SAMPLING
 from extractors.support.errors import InputError
 from extractors.support.registry import Registry
 
@@ -73,6 +74,8 @@ BACKBONES = Registry(
 
 
 def find_backbone(name: str) -> Entry:
+    if name.startswith(BACKBONE_PREFIX):
+        return Entry("extractors.encoders.pictures:EncoderBackbone", preset=SAMPLING)
     if entry := BACKBONES.get(f"{TIMM}NAME" if name.startswith(TIMM) else name):
         return entry
     raise InputError(f"--backbone must be one of {', '.join(BACKBONES)}, not {name!r}")

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from extractors.support.errors import InputError, unknown_name_error
+from extractors.support.registry import Registry
 
 BACKBONE_PREFIX = "encoder:"  # an encoder's picture tower is the backbone "encoder:<name>"
 SAMPLING = {"clip_length": 1, "fps": 1}
+_CONTENT_KEY = re.compile("[0-9a-f]{24}")  # how a model from a folder is named in keys and bundles
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -22,26 +24,30 @@ class Encoder:
     folder: Path | None = None
 
 
-ENCODERS = {
-    "clip": Encoder(
-        "timm/vit_base_patch32_clip_224.openai",
-        ("open_clip_config.json", "open_clip_model.safetensors"),
-        "e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c31",
-        "0245620610c9bb036370c376",
-    ),
-    "siglip": Encoder(
-        "google/siglip-base-patch16-224",
-        (
-            "config.json",
-            "preprocessor_config.json",
-            "tokenizer.json",
-            "tokenizer_config.json",
-            "model.safetensors",
+DEFAULT_ENCODER = "clip"
+ENCODERS = Registry(
+    "paraground.encoders",
+    {
+        "clip": Encoder(
+            "timm/vit_base_patch32_clip_224.openai",
+            ("open_clip_config.json", "open_clip_model.safetensors"),
+            "e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c31",
+            "0245620610c9bb036370c376",
         ),
-        "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
-        "a93ba4cd737d281c59f67d37",
-    ),
-}
+        "siglip": Encoder(
+            "google/siglip-base-patch16-224",
+            (
+                "config.json",
+                "preprocessor_config.json",
+                "tokenizer.json",
+                "tokenizer_config.json",
+                "model.safetensors",
+            ),
+            "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+            "a93ba4cd737d281c59f67d37",
+        ),
+    },
+)
 
 
 def find_encoder(name: str) -> Encoder:
@@ -51,6 +57,8 @@ def find_encoder(name: str) -> Encoder:
     for short_name, encoder in ENCODERS.items():
         if hub_name.lower() in (short_name.lower(), encoder.hub_name.lower()):
             return encoder
+    if _CONTENT_KEY.fullmatch(name):
+        return Encoder()
     path = Path(name).expanduser()
     if name and path.exists():
         return Encoder(folder=path)

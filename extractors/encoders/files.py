@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from extractors.encoders import ENCODERS, Encoder, find_encoder
+from extractors.encoders import BACKBONE_PREFIX, ENCODERS, Encoder, find_encoder
 from extractors.support.checksums import key_of, sha256
 from extractors.support.downloads import refuse_web_page
 from extractors.support.errors import InputError, as_input_error
@@ -76,6 +76,8 @@ def find_files(name: str, weights: Path | None = None, *, with_weights: bool = T
     encoder = find_encoder(name)
     if path := weights or encoder.folder:
         return _given_files(path.expanduser(), encoder, with_weights)
+    if not encoder.hub_name:
+        raise InputError("This model's encoder came from a folder. Give that folder with --weights FOLDER")
     return _cached_files(encoder, with_weights) or _download(encoder, with_weights)
 
 
@@ -94,6 +96,19 @@ def content_identity(files: ModelFiles, digest: Digest = sha256) -> str:
         if digests == [entry.sha256] and entry.settings_key in ("", settings):
             return name
     return key_of([digests, settings, [digest(files.folder / name) for name in files.tokenizer_files]])
+
+
+def encoder_location(name: str, weights: Path | None) -> Path | None:
+    """Return the folder or file that the user gives for an encoder, with either flag. None means the hub."""
+    return weights or find_encoder(name).folder
+
+
+def require_identity(expected: str, weights: Path | None, digest: Digest = sha256) -> None:
+    """Refuse given files of another model. A hub model outside `ENCODERS` has no known hash to compare."""
+    expected = expected.removeprefix(BACKBONE_PREFIX)
+    is_known = ENCODERS[expected].sha256 if expected in ENCODERS else "/" not in expected
+    if weights and is_known and identity(expected, weights, digest) != expected:
+        raise InputError(f"{weights}: is not the encoder that the model was made with")
 
 
 def read_json(path: Path) -> dict[str, Any]:

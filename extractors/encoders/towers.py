@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from extractors.backbones.checkpoints import take
+from extractors.backbones.checkpoints import checked_weight
 from extractors.encoders.files import ModelFiles
 from extractors.geometry import Geometry
 from extractors.support.errors import as_input_error
@@ -87,7 +87,9 @@ def load_weights(network: nn.Module, files: ModelFiles, stored_name: Callable[[s
     """Give a network with empty parameters its weights. Raises if one is missing or not finite."""
     found = read_weights(files)
     state = {
-        name: take(found, stored_name(name), empty.shape, files.weights[0], "matching").to(empty.dtype)
+        name: checked_weight(found, stored_name(name), empty.shape, files.weights[0], "matching").to(
+            empty.dtype
+        )
         for name, empty in network.state_dict().items()
     }
     network.load_state_dict(state, assign=True)

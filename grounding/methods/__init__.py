@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Literal
 
 from extractors.support.registry import Registry
 from extractors.support.settings import Config
-from grounding.config import CRMConfig, SpanChainConfig, SVPTRConfig, VPTRConfig
+from grounding.config import (
+    CRMConfig,
+    PretrainedSpanChainConfig,
+    SpanChainConfig,
+    SVPTRConfig,
+    VPTRConfig,
+    ZeroShotConfig,
+)
 
 if TYPE_CHECKING:
     from grounding.methods.base import Method
@@ -22,6 +29,8 @@ class Entry:
         default_factory=dict
     )  # where its defaults differ from `TrainConfig`'s
     times: Literal["needed", "optional", "unused"] = "needed"  # those of the training sentences
+    on_encoder: "Entry | None" = None  # takes its place with --encoder, and makes that a folder's default
+    trains: bool = True  # if false, it learns nothing from a data set, and it needs an encoder
 
     def load(self) -> "type[Method]":
         return resolve_name(self.model)
@@ -64,6 +73,20 @@ _SPANCHAIN_TRAINING = {
     "weight_decay": 1,
 }
 
+_ENCODER_TRAINING = {**_SPANCHAIN_TRAINING, "epochs": 8, "learning_rate": 5e-3, "weight_decay": 0.3}
+_SPANCHAIN_ON_ENCODER = Entry(
+    "grounding.methods.spanchain.pretrained:PretrainedSpanChain",
+    PretrainedSpanChainConfig,
+    {},
+    _ENCODER_TRAINING,
+    "optional",
+)
+ZERO_SHOT = "ZeroShot"
+_ZERO_SHOT = Entry(
+    "grounding.methods.spanchain.zeroshot:ZeroShot", ZeroShotConfig, {}, times="unused", trains=False
+)
+
+# The methods that are trained.
 METHODS = Registry(
     "paraground.methods",
     {
@@ -76,6 +99,17 @@ METHODS = Registry(
             {},
             _SPANCHAIN_TRAINING,
             "optional",
+            _SPANCHAIN_ON_ENCODER,
         ),
     },
 )
+
+
+def all_methods() -> dict[str, Entry]:
+    """Return the methods that can be evaluated: those that are trained, and the one that is not."""
+    return {**METHODS, ZERO_SHOT: _ZERO_SHOT}
+
+
+def find_method(name: str, has_encoder: bool) -> Entry:
+    entry = all_methods()[name]
+    return (has_encoder and entry.on_encoder) or entry

@@ -22,6 +22,7 @@ class Answers(NamedTuple):
     heat: Tensor  # [B, K, T]: how much each clip counted, on any scale from 0
     confidence: Tensor | None = None  # [B, K, ranks]: the IoU to expect
     absent: Tensor | None = None  # [B, K]: the chance that the sentence is not in the video
+    unordered: Tensor | None = None  # [B, K]: the chance that its paragraph is not in the video's order
 
 
 class Method(nn.Module, ABC):
@@ -32,6 +33,7 @@ class Method(nn.Module, ABC):
 
     learns_from_unlabeled: ClassVar[bool] = False
     grounds_sentences_alone: ClassVar[bool] = False  # an answer depends on no other sentence
+    answers_untrained: ClassVar[bool] = False  # so its start competes with the epochs on validation
     calibration: Calibration | None  # of a method that gives confidence; the trainer fits it last
     _device_marker: Tensor
 
@@ -50,6 +52,9 @@ class Method(nn.Module, ABC):
     def benefits_from_bf16(self) -> bool:
         """Whether the model is wide enough that bf16 on a CPU saves more time than its conversions cost."""
         return getattr(self.config, "hidden", 0) >= 128
+
+    def set_reference_sentences(self, embeddings: np.ndarray) -> None:
+        """Take an encoder's [R, E] vectors of `REFERENCE_SENTENCES`. It is called before `calibrate`."""
 
     def condense(self, clips: ClipFeatures) -> ClipFeatures:
         """Return a video as the model takes it, for example pooled to fewer clips.

@@ -5,6 +5,24 @@ import torch
 from torch import Tensor, nn
 
 PRIOR_SENTENCES = 10  # what the model's own figures count for against the validation ones
+ABSENT_SHARES = (
+    0.02,
+    0.45,
+)  # of the sentences in a paragraph that describes its video, and in a careless one
+CARELESS = 0.15  # the chance of the second kind of paragraph beforehand
+
+
+def chance_present(absent: Tensor, mask: Tensor) -> Tensor:
+    """[B, K]: the chance that each sentence is in its video.
+
+    `absent` assumes even odds. Most sentences that people ask for are there, and the others tend to come in
+    the same paragraphs, so each paragraph's share of them is inferred.
+    """
+    shares = absent.new_tensor(ABSENT_SHARES)
+    there, missing = (1 - shares) * (1 - absent[..., None]), shares * absent[..., None]
+    fits = ((there + missing).log() * mask[..., None]).sum(1, keepdim=True)
+    kinds = (fits + absent.new_tensor([1 - CARELESS, CARELESS]).log()).softmax(2)
+    return (kinds * there / (there + missing)).sum(2)
 
 
 class Calibration(nn.Module):

@@ -62,6 +62,7 @@ class Trainer:
         self.rng = np.random.default_rng(config.seed)
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}  # the weights of the best epoch so far
+        self.untrained_miou = -1.0  # on validation, of a method that answers without training
 
     @cached_property
     def optimizer(self) -> torch.optim.Optimizer:
@@ -71,10 +72,19 @@ class Trainer:
 
     @property
     def best_epoch(self) -> int:
-        """The number of the epoch to keep, counted from 1. It is 0 if no epoch was trained."""
+        """The number of the epoch to keep, counted from 1. It is 0 if the untrained method is kept."""
         if not self.val or not self.history:
             return len(self.history)
-        return 1 + int(np.argmax([epoch["val_miou"] for epoch in self.history]))
+        return int(np.argmax([self.untrained_miou, *(epoch["val_miou"] for epoch in self.history)]))
+
+    @property
+    def best_miou(self) -> float | None:
+        """The validation mIoU of the weights that are kept, if validation chose them."""
+        return (
+            max([self.untrained_miou, *(epoch["val_miou"] for epoch in self.history)])
+            if self.val and self.history
+            else None
+        )
 
     def fit(
         self, checkpoint: Path, logs: Path, title: str = "Train", caveats: Sequence[str] = (), owner: str = ""
@@ -89,6 +99,8 @@ class Trainer:
             self._restore(load_state(checkpoint, owner))
         else:
             self.method.calibrate(self.raw_corpus, self.labeled + self.unlabeled)
+            if self.val and self.method.answers_untrained:
+                self.untrained_miou, self.best = self._validate(0), copy.deepcopy(self.method.state_dict())
         for caveat in caveats:
             log(caveat)
         if self.weights:
@@ -162,14 +174,15 @@ class Trainer:
         """Fit the method's confidence and its chance of absence on the validation split."""
         if not (calibration := self.method.calibration):
             return
-        if self.val and (predictions := predict(self.method, self.corpus, self.val)).confidence is not None:
-            ious = first_answer_ious(predictions, self.val, self.corpus)
-            has_times = ~np.isnan(ious)
-            calibration.fit_confidence(predictions.confidence[has_times, 0], ious[has_times])
         if len({p.video for p in self.held_out}) > 1:
             mixed, swapped = half_wrong_words(self.held_out, self.held_out)
             if (chances := predict(self.method, self.corpus, mixed).absent) is not None:
                 calibration.fit_absent(chances, swapped)
+        # Confidence depends on `absent`, so it is fitted second.
+        if self.val and (predictions := predict(self.method, self.corpus, self.val)).confidence is not None:
+            ious = first_answer_ious(predictions, self.val, self.corpus)
+            has_times = ~np.isnan(ious)
+            calibration.fit_confidence(predictions.confidence[has_times, 0], ious[has_times])
 
     def _state(self) -> dict[str, Any]:
         """Return all that a resumed run needs to end exactly as an uninterrupted one."""
@@ -179,6 +192,7 @@ class Trainer:
             "optimizer": self.optimizer.state_dict(),
             "best": self.best,
             "history": self.history,
+            "untrained_miou": self.untrained_miou,
             "numpy_random": self.rng.bit_generator.state,
             "torch_random": torch.get_rng_state(),
             "cuda_random": torch.cuda.get_rng_state(self.device) if on_gpu else None,
@@ -188,6 +202,7 @@ class Trainer:
         self.method.load_state_dict(state["method"])
         self.optimizer.load_state_dict(state["optimizer"])
         self.best, self.history = state["best"], state["history"]
+        self.untrained_miou = state.get("untrained_miou", -1.0)
         self.rng.bit_generator.state = state["numpy_random"]
         torch.set_rng_state(state["torch_random"])
         if self.device.type == "cuda" and state["cuda_random"] is not None:

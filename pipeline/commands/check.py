@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from extractors.support.errors import group_by_cause
 from extractors.support.progress import format_size
-from grounding.methods import METHODS
+from grounding.config import PretrainedSpanChainConfig
+from grounding.methods import all_methods
 from grounding.scoring.metrics import ScoreConfig
 from pipeline import config
 from pipeline.commands._flags import add_settings
@@ -24,9 +25,14 @@ SUMMARY = "List a data set's problems, and what a run would cost"
 def add_arguments(parser: ArgumentParser) -> None:
     # All the flags of an evaluation are accepted, so that its command line can be checked as it is.
     table = task_table()
-    tasks = [task for method in METHODS for task in sections_read_by(f"Evaluate{method}")]
+    tasks = [task for method in all_methods() for task in sections_read_by(f"Evaluate{method}")]
     every = dict.fromkeys(kind for task in tasks for kind in table[task].configs)
-    hidden = [*(method.config for method in METHODS.values()), config.FaultConfig, config.PlaceConfig]
+    hidden = [
+        *(method.config for method in all_methods().values()),
+        PretrainedSpanChainConfig,
+        config.FaultConfig,
+        config.PlaceConfig,
+    ]
     hidden += [config.SplitConfig, ScoreConfig]
     add_settings(parser, config.CheckConfig, *(kind for kind in every if kind not in hidden), skip="dataset")
     add_settings(parser, *hidden, hidden=True)

@@ -94,21 +94,29 @@ class Experiment(ABC):
 
     def notes(self) -> list[str]:
         results = [result for group in self.groups for result in group.results]
-        seeds = _unique(str(result["settings"]["seed"]) for result in results)
+        seeds = _unique(str(result["settings"]["seed"]) for result in results if "seed" in result["settings"])
         selection = _unique(f"{result['training']['labeled_val_videos']:,}" for result in results)
         return [
-            f"{SPREAD_NOTE} Seeds: {', '.join(seeds)}.",
+            f"{SPREAD_NOTE} Seeds: {', '.join(seeds) or 'none'}.",
+            *self._encoder_note(),
             f"A hit is {' or '.join(self.distinct('threshold_rule'))}. "
             f"Sentences: {' or '.join(self.distinct('sentence_order'))}. "
             f"Labelled validation videos that chose the epoch: {' or '.join(selection)}.",
         ]
+
+    def _encoder_note(self) -> list[str]:
+        """Name the methods that used an encoder, since on a folder some do by default and others do not."""
+        users = _unique(
+            f"{r['method']} ({r['encoder']})" for g in self.groups for r in g.results if "encoder" in r
+        )
+        return [f"With a pretrained encoder: {', '.join(users)}."] if users else []
 
     def _runs(self) -> str:
         rows = (
             (
                 g.row.method,
                 describe_settings(g.row.varied),
-                r["settings"]["seed"],
+                r["settings"].get("seed", ""),
                 r["miou"],
                 plan.evaluation.path.parent.name,
                 " ".join(r["caveats"]),

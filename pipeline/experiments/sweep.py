@@ -9,7 +9,7 @@ from typing import Any
 from extractors.support.errors import InputError, unknown_name_error
 from extractors.support.settings import flag, parse
 from grounding.config import TrainConfig
-from grounding.methods import METHODS
+from grounding.methods import METHODS, all_methods
 from pipeline.config import SeedsConfig, SweepConfig
 
 Settings = Mapping[str, object]
@@ -58,9 +58,9 @@ def sweep_rows(given: Settings, declared: Declared) -> list[Row]:
         varied = {
             name: parse(settings[name], text) for name, text in (point | variant).items() if name in settings
         }
-        if METHODS[method].times == "unused":
+        if all_methods()[method].times == "unused":
             varied.pop("labeled_fraction", None)
-        impossible = METHODS[method].times == "needed" and varied.get("labeled_fraction") == 0
+        impossible = all_methods()[method].times == "needed" and varied.get("labeled_fraction") == 0
         if not impossible and Row(method, varied) not in rows:
             rows.append(Row(method, varied))
     if not rows:
@@ -69,10 +69,10 @@ def sweep_rows(given: Settings, declared: Declared) -> list[Row]:
 
 
 def _find_method(name: str) -> str:
-    for method in METHODS:
+    for method in all_methods():
         if method.lower() == name.lower():
             return method
-    raise unknown_name_error("--methods: there is no method", name, METHODS)
+    raise unknown_name_error("--methods: there is no method", name, all_methods())
 
 
 def _split_values(text: str) -> list[str]:

@@ -7,14 +7,18 @@ from pathlib import Path
 from typing import TypeVar
 
 from extractors.backbones import find_backbone
-from extractors.config import BackboneConfig
-from extractors.support.errors import ErrorHandler
+from extractors.config import BackboneConfig, EncoderConfig
+from extractors.encoders import BACKBONE_PREFIX
+from extractors.encoders.files import encoder_location, identity
+from extractors.support.errors import ErrorHandler, InputError
 from extractors.support.settings import Config
-from grounding.methods import METHODS
-from pipeline.config import DataConfig
+from grounding.methods import METHODS, Entry, all_methods, find_method
+from pipeline.config import DataConfig, FaultConfig, SourceConfig
 from pipeline.datasets.dataset import Dataset
 from pipeline.datasets.library import Library
 from pipeline.datasets.loading import open_dataset
+from pipeline.datasets.sources import Sources, find_sources
+from pipeline.plans.encoder import choose_encoder
 from pipeline.store.artifacts import Store, Stored
 from pipeline.store.ledger import Ledger
 
@@ -51,22 +55,63 @@ class Context:
     def config(self, kind: type[C]) -> C:
         return kind.pick(self.settings)
 
+    @cached_property
+    def sources(self) -> Sources:
+        """The folder's videos or ready features. New files are hashed."""
+        kind, skips = SourceConfig.pick(self.given).source, FaultConfig.pick(self.given).skip_bad_videos
+        return find_sources(self.library, kind, self.ledger, self.on_error, skips)
+
+    @cached_property
+    def encoder(self) -> str:
+        """The --encoder, given or by default. It is empty if a backbone and word vectors are used."""
+        entry = all_methods().get(self.method)
+        has_own_inputs = "encoder" not in self.given and entry and entry.trains  # as the demo has
+        settings = {**(self.library.preset if has_own_inputs else {}), **self.given}
+        is_published = entry and self.dataset.benchmark
+        return choose_encoder(settings, entry, self.store, None if is_published else lambda: self.sources)
+
+    @cached_property
+    def encoder_identity(self) -> str:
+        """What stands for the encoder in keys and bundles. It is the same wherever its files are."""
+        return identity(self.encoder, self.encoder_files, self.ledger.digest) if self.encoder else ""
+
+    @property
+    def encoder_files(self) -> Path | None:
+        weights = EncoderConfig.pick(self.given).weights
+        return encoder_location(self.encoder, None if weights == "default" else Path(weights).expanduser())
+
+    @property
+    def method_entry(self) -> Entry:
+        return find_method(self.method, bool(self.encoder))
+
     def over_presets(self, given: Mapping[str, object]) -> dict[str, object]:
         """Lay `given` over the presets of the method, the data set and the backbone, in that order."""
         settings: dict[str, object] = {}
-        if entry := METHODS.get(self.method):
+        if entry := self.method and self.method_entry:
             settings |= {**entry.training, **({} if self.dataset.benchmark else entry.small_data)}
-        settings |= {**self.library.preset, **self.method_preset}
+        settings |= {**self.library.preset, **self.for_earlier_stages}
+        if self.encoder:
+            settings |= {"backbone": BACKBONE_PREFIX + self.encoder, "weights": "default"}
         settings |= {**find_backbone(BackboneConfig.pick({**settings, **given}).backbone).preset, **given}
         if entry and entry.times == "unused":
             settings["labeled_fraction"] = 0
         return settings
 
     @property
-    def method_preset(self) -> Mapping[str, object]:
-        """What this method's paper does differently on this data set. Earlier stages have to be told."""
+    def for_earlier_stages(self) -> dict[str, object]:
+        """The settings that follow from the method. The stages before training have to be told them."""
         benchmark = self.dataset.benchmark if self.method else None
-        return benchmark.method_presets.get(self.method, {}) if benchmark else {}
+        settings = dict(benchmark.method_presets.get(self.method, {})) if benchmark else {}
+        if self.encoder:
+            settings.pop("backbone", None)
+            settings["encoder"] = self.encoder
+        if self.method and self.encoder and self.method_entry is not METHODS.get(self.method):
+            if self.given.get("pca_dim"):
+                raise InputError(
+                    f"{self.method} compares an encoder's vectors as they are, so it takes no --pca-dim"
+                )
+            settings["pca_dim"] = 0
+        return settings
 
 
 class Plan(ABC):

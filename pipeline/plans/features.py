@@ -9,13 +9,13 @@ from typing import ClassVar
 
 from extractors.backbones import QUICK_GELU, find_backbone
 from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig
+from extractors.encoders import BACKBONE_PREFIX
 from extractors.geometry import Geometry
 from extractors.support.checksums import key_of
 from extractors.support.errors import InputError, abbreviate, group_by_cause
 from extractors.support.settings import Config
-from extractors.video_encoder import NAMED_WEIGHTS, VideoEncoder
-from pipeline.config import FaultConfig, SourceConfig
-from pipeline.datasets.sources import Sources, find_sources
+from extractors.video_encoder import NAMED_WEIGHTS, TIMELINE_RECIPE, VideoEncoder
+from pipeline.config import FaultConfig
 from pipeline.plans.context import Context, Plan
 from pipeline.store.artifacts import PerVideoArtifacts, Stored
 from pipeline.store.faults import Faults
@@ -25,19 +25,17 @@ from pipeline.store.upgrades import video_keys
 
 def plan_features(context: Context) -> "FeaturePlan":
     """List the folder's files and hash the new ones, and return the plan for that kind of source."""
-    kind, skips = context.config(SourceConfig).source, context.config(FaultConfig).skip_bad_videos
-    sources = find_sources(context.library, kind, context.ledger, context.on_error, skips)
-    return (ExtractionPlan if sources.kind == "videos" else ImportPlan)(context, sources)
+    return (ExtractionPlan if context.sources.kind == "videos" else ImportPlan)(context)
 
 
 class FeaturePlan(Plan):
     configs: ClassVar[tuple[type[Config], ...]]  # the settings that apply to this kind of source
     task: ClassVar[str]  # that makes the features
 
-    def __init__(self, context: Context, sources: Sources) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.sources, self.skips_bad_videos = sources, self.config(FaultConfig).skip_bad_videos
-        self.at_hand = {video: source.path for video, source in sources.by_video.items() if source.path}
+        self.sources, self.skips_bad_videos = context.sources, self.config(FaultConfig).skip_bad_videos
+        self.at_hand = {video: source.path for video, source in self.sources.by_video.items() if source.path}
         self.faults = Faults(self.at_hand, lasting=self.skips_bad_videos)
 
     @property
@@ -118,7 +116,7 @@ class ExtractionPlan(FeaturePlan):
     def timelines(self) -> PerVideoArtifacts:
         digests = {video: source.digest for video, source in self.sources.by_video.items()}
         keys = video_keys(digests, self.at_hand, self.context.ledger, self.config(DecodeConfig))
-        return self.store.per_video("timelines", {"version": 1}, keys)
+        return self.store.per_video("timelines", TIMELINE_RECIPE, keys)
 
     @cached_property
     def kept_frames(self) -> list[PerVideoArtifacts]:
@@ -144,13 +142,14 @@ class ExtractionPlan(FeaturePlan):
         return self._features_of(self.encoder)
 
     def _features_of(self, encoder: VideoEncoder) -> PerVideoArtifacts:
-        recipe = {"version": 1, "timelines": key_of(self.timelines.recipe), **encoder.recipe()}
-        return self.store.per_video("features", recipe, self.timelines.items)
+        return self.store.per_video("features", encoder.feature_recipe(), self.timelines.items)
 
     @cached_property
     def encoder(self) -> VideoEncoder:
         """The encoder that is asked for. If videos are gone, it may be the GELU form that is stored."""
         name = self.config(BackboneConfig).backbone
+        if self.context.encoder:
+            name = BACKBONE_PREFIX + self.context.encoder_identity
         asked = VideoEncoder(
             name, self._identify_weights(), self.config(DecodeConfig), self.config(ExtractConfig)
         )
@@ -166,7 +165,7 @@ class ExtractionPlan(FeaturePlan):
 
     @property
     def caveats(self) -> list[str]:
-        if self.encoder.backbone == self.config(BackboneConfig).backbone:
+        if self.context.encoder or self.encoder.backbone == self.config(BackboneConfig).backbone:
             return []
         return [
             "WRONG ACTIVATION: these stored features were made with GELU, where the weights need QuickGELU. "
@@ -176,14 +175,16 @@ class ExtractionPlan(FeaturePlan):
     @property
     def given_weights(self) -> Path | None:
         """The user's own checkpoint, which may be gone by now."""
+        if self.context.encoder:
+            return self.context.encoder_files
         weights = self.config(BackboneConfig).weights
         return None if weights in NAMED_WEIGHTS else Path(weights).expanduser()
 
     def _identify_weights(self) -> str:
         """Name the weights by their content, so that their file may be renamed or deleted."""
         config = self.config(BackboneConfig)
-        if not self.given_weights:
-            return config.weights
+        if self.context.encoder or not self.given_weights:
+            return "default" if self.context.encoder else config.weights
         digest = self.context.ledger.digest_of_option("--weights", config.weights, NAMED_WEIGHTS)
         published = find_backbone(config.backbone).sha256_prefix
         return "default" if published and digest.startswith(published) else digest

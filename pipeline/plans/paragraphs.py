@@ -16,6 +16,7 @@ class Paragraphs:
     dataset: Dataset
     config: ParagraphConfig
     skipped: Collection[str] = ()  # bad videos
+    one_by_one: bool = False  # each sentence is asked alone, except in training
 
     def annotated(self, split: str, sort: bool = False) -> list[Paragraph]:
         """Return all of a split's paragraphs, those of skipped videos too."""
@@ -25,6 +26,12 @@ class Paragraphs:
         if longest := max(paragraphs, key=lambda p: len(p.sentences), default=None):
             where = f"{self.dataset.places[longest.video]}: {longest.video}"
             check_paragraph(where, len(longest.sentences), "cut it with --max-sentences")
+        if self.one_by_one:
+            return [
+                Paragraph(p.video, (sentence,), (span,), p.first_index + number)
+                for p in paragraphs
+                for number, (sentence, span) in enumerate(zip(p.sentences, p.spans))
+            ]
         return paragraphs
 
     def usable(self, split: str, sort: bool = False) -> list[Paragraph]:
@@ -32,7 +39,7 @@ class Paragraphs:
 
     def for_training(self, split: str) -> list[Paragraph]:
         """Return the train or val paragraphs, the same for any order of rows and any spelling of names."""
-        unsorted = replace(self, config=replace(self.config, sort_sentences=False))
+        unsorted = replace(self, config=replace(self.config, sort_sentences=False), one_by_one=False)
         paragraphs = unsorted.usable(split, sort=not self.dataset.benchmark)
         return [replace(p, video=self.dataset.standard_names[p.video]) for p in paragraphs]
 
@@ -43,12 +50,15 @@ class Paragraphs:
         return [p for p in paragraphs if p.video not in self.skipped]
 
     def describe_order(self, split: str) -> str:
+        if self.one_by_one:
+            return "each asked alone"
         is_sorted = not self.dataset.benchmark if split == "train" else self.config.sort_sentences
         return describe_order("sorted" if is_sorted else self.dataset.order, self.config.max_sentences)
 
     def caveats(self, split: str) -> list[str]:
         """Return what a score on this split has to say about the order of its rows."""
-        if split == "train" or self.config.sort_sentences or not (rows := self.dataset.out_of_order(split)):
+        order_counts = not (split == "train" or self.config.sort_sentences or self.one_by_one)
+        if not order_counts or not (rows := self.dataset.out_of_order(split)):
             return []
         names = abbreviate([row.video for row in rows], 3)
         return [

@@ -19,6 +19,8 @@ class ProjectionPlan(Plan):
     def training_videos(self) -> list[str]:
         """The videos that the PCA is fitted to, in an order that does not depend on their names."""
         dataset = self.context.dataset
+        if not (self.config(PCAConfig).pca_dim or dataset.sentences.get("train")):
+            return []
         dataset.require_train()
         dataset.check_no_leak()
         videos = {sentence.video for sentence in dataset.sentences["train"]} - self.features.skipped.keys()

@@ -9,7 +9,6 @@ from extractors.support.checksums import key_of
 from extractors.support.errors import InputError
 from extractors.support.settings import Config
 from grounding.config import TrainConfig
-from grounding.methods import METHODS
 from grounding.paragraph import Paragraph
 from grounding.scoring.metrics import ScoreConfig
 from pipeline.config import ParagraphConfig, SplitConfig
@@ -41,14 +40,18 @@ class RunPlan(Plan):
 
     @cached_property
     def paragraphs(self) -> Paragraphs:
-        return Paragraphs(self.context.dataset, self.config(ParagraphConfig), self.features.skipped)
+        one_by_one = self.config(SplitConfig).protocol == "sentence"
+        return Paragraphs(
+            self.context.dataset, self.config(ParagraphConfig), self.features.skipped, one_by_one
+        )
 
     def artifacts_in_use(self) -> list[Stored]:
         return [self.model, *self.projection.artifacts_in_use(), *self.text.artifacts_in_use()]
 
     @property
     def model_settings(self) -> dict[str, object]:
-        return self.config(TrainConfig).keyed() | self.config(METHODS[self.method].config).keyed()
+        training = self.config(TrainConfig).keyed() if self.context.method_entry.trains else {}
+        return training | self.config(self.context.method_entry.config).keyed()
 
     def changed_settings(self) -> dict[str, object]:
         """Return the settings that bear on the result and differ from the presets, the seed apart."""
@@ -57,7 +60,7 @@ class RunPlan(Plan):
             PCAConfig,
             ParagraphConfig,
             TrainConfig,
-            METHODS[self.method].config,
+            self.context.method_entry.config,
             ScoreConfig,
         )
         for kind in (*self.features.configs, *later):
@@ -67,11 +70,15 @@ class RunPlan(Plan):
             }
         if (glove := self.config(TextConfig).glove) != TextConfig.pick(presets).glove:
             changed["glove"] = Path(glove).name
+        if self.context.encoder:
+            changed["encoder"] = self.context.encoder_identity
         changed.pop("seed", None)
         return changed
 
     def check_labels(self) -> None:
-        if METHODS[self.method].times == "needed":
+        if self.context.method_entry.trains:
+            self.context.dataset.require_train()
+        if self.context.method_entry.times == "needed":
             self.context.dataset.require_times("train")
             if not self.config(TrainConfig).labeled_fraction:
                 raise InputError(f"{self.method} learns from times, so it needs --labeled-fraction above 0")
@@ -85,8 +92,10 @@ class RunPlan(Plan):
         """Nothing of the test split is in the key, so mending a test label trains nothing again."""
         self.check_labels()
         dataset, keys = self.context.dataset, self.features.files.items
-        if METHODS[self.method].times == "needed":
+        if self.context.method_entry.times == "needed":
             self._timed_paragraphs("train")
+        if not self.context.method_entry.trains:
+            return self._model(lambda _: [], keys)
         standard_keys = {dataset.standard_names[video]: key for video, key in keys.items()}
         model = self._model(self.paragraphs.for_training, standard_keys)
         if model.exists() or dataset.benchmark or any(map(dataset.out_of_order, ("train", "val"))):
@@ -126,6 +135,7 @@ class RunPlan(Plan):
             "described": described,
             **self.config(ScoreConfig).keyed(),
         }
+        recipe |= self.config(SplitConfig).unusual_protocol()
         if skipped:
             missed = [
                 (p.video, p.sentences, p.spans)

@@ -3,8 +3,10 @@
 from functools import cached_property
 
 from extractors.config import TextConfig
+from extractors.encoders import BACKBONE_PREFIX
 from extractors.support.checksums import key_of
 from extractors.text.word_vectors import GENSIM_NAMES
+from grounding.methods.spanchain.reference import REFERENCE_SENTENCES
 from pipeline.plans.context import Plan
 from pipeline.store.artifacts import Artifact, Stored
 
@@ -12,6 +14,13 @@ from pipeline.store.artifacts import Artifact, Stored
 class TextPlan(Plan):
     @cached_property
     def vectors(self) -> Artifact:
+        """The word vectors. For an encoder, its vectors of the reference sentences stand in their place."""
+        if self.context.encoder:
+            recipe = {
+                "vectors": BACKBONE_PREFIX + self.context.encoder_identity,
+                "reference": key_of(REFERENCE_SENTENCES),
+            }
+            return self.store.artifact("vectors", {"version": 1, **recipe})
         identity = self.config(TextConfig).glove
         if identity not in GENSIM_NAMES:
             identity = self.context.ledger.digest_of_option("--glove", identity, GENSIM_NAMES)

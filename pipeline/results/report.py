@@ -65,7 +65,7 @@ def format_report(
         notes=result_notes(result),
         data={
             "videos": videos,
-            "charts": [*charts, ("Loss:", losses)],
+            "charts": [*charts, ("Loss:", losses)] if losses else [],
             "kept": result["training"]["best_epoch"],
         },
     )

@@ -145,8 +145,11 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
     ]
     truncated = result.get("long_sentences", {})
     if any(truncated.values()):
+        limit = (
+            "the encoder's limit" if "encoder" in result else f"--max-words {result['settings']['max_words']}"
+        )
         lines.append(
-            f"Words past --max-words {result['settings']['max_words']} were not read in "
+            f"Words past {limit} were not read in "
             f"{count_noun(truncated['scored'], 'sentence')} of this split, "
             f"and in {truncated['train']:,} of training."
         )
@@ -157,12 +160,23 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
         lines.append(f"Confidence / IoU, by fifths: {pairs}.")
     if "absent_auc" in result:
         lines.append(f"Telling sentences of other videos from these: AUC {result['absent_auc']:.2f}.")
-    if training := result.get("training"):
+    if count := result.get("unordered_paragraphs"):
+        lines.append(f"The model took {count_noun(count, 'paragraph')} to be out of order.")
+    if result.get("protocol", {}).get("chapters"):
+        lines.append("The answers are chapters, which cover each video without gaps.")
+    if (training := result.get("training")) and training["epochs"]:
         lines += [
             f"Trained with the times of {training['labeled_videos']:,} of {training['videos']:,} videos "
             f"(spans: {training['spans_clipped']:,} clipped, {training['spans_dropped']:,} dropped), "
             f"seed {result['settings']['seed']}.",
             (_CHOSEN_EPOCH_NOTE if training["labeled_val_videos"] else _LAST_EPOCH_NOTE).format(**training),
-            f"Words of this split without a vector: {result['unknown_words']:.1f}%.",
         ]
+        if not training["best_epoch"]:
+            lines[-1] = "No epoch did better on validation than no training, so the untrained start is kept."
+    elif training:
+        lines.append("Nothing was trained.")
+    if "encoder" in result:
+        lines.append(f"Pictures and sentences were read by the pretrained encoder {result['encoder']}.")
+    elif training:
+        lines.append(f"Words of this split without a vector: {result['unknown_words']:.1f}%.")
     return lines

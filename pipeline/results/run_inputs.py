@@ -64,7 +64,7 @@ def _from_recipes(run: Path) -> dict[str, str]:
 def describe_vectors(recipe: Mapping[str, Any]) -> str:
     """Return the name of published word vectors, or the start of their file's digest."""
     source = recipe["vectors"]
-    return source if source in GENSIM_NAMES else source[:SHOWN]
+    return source if source in GENSIM_NAMES or ":" in source else source[:SHOWN]
 
 
 def describe_pca(path: Path) -> str:

@@ -38,7 +38,7 @@ def write_bundle(plan: RunPlan, caveats: list[str]) -> None:
             raise DamagedFileError(artifact.path, gone=True)
         copy_file(artifact.path, folder / name)
     if isinstance(features, ImportPlan):
-        videos = plan.projection.training_videos[:SIGNATURE_VIDEOS]
+        videos = (plan.projection.training_videos or list(features.files.items))[:SIGNATURE_VIDEOS]
         signature = asdict(Signature.of(read_features(features.files[video]).values for video in videos))
     if backbone := _keep_backbone(plan):
         copy_file(backbone, folder / f"backbone{backbone.suffix}")
@@ -53,6 +53,7 @@ def write_bundle(plan: RunPlan, caveats: list[str]) -> None:
         caveats,
         plan.model.key,
         {name: checksum_of(folder / name) for name in CHECKED_FILES},
+        plan.context.encoder_identity,
     ).write(folder)
 
 

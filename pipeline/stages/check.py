@@ -76,7 +76,6 @@ def _check_annotations(plan: RunPlan, findings: Findings) -> None:
             else:
                 dataset.require_times("test")
             plan.check_labels()
-            dataset.require_train()
     for split, rows in dataset.sentences.items():
         places = {row.video: row.place for row in reversed(rows)}
         findings.summary.append(

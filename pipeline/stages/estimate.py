@@ -15,7 +15,6 @@ from extractors.pca import reduces_enough
 from extractors.support.errors import ErrorHandler, InputError
 from extractors.support.progress import format_size, progress_bar
 from grounding.config import TrainConfig
-from grounding.methods import METHODS
 from pipeline.plans.features import ExtractionPlan
 from pipeline.plans.run import RunPlan
 from pipeline.stages.decode import video_input
@@ -73,10 +72,11 @@ def _time_extraction(plan: ExtractionPlan, videos: Sequence[str]) -> tuple[float
     """Return the seconds for one clip, and the features' width."""
     from extractors.support.devices import pick_device
 
-    # Random weights cost as much to run, and need no download.
-    encoder = replace(plan.encoder, weights="random").load(
-        None, pick_device(plan.config(DeviceConfig).device)
-    )
+    device = pick_device(plan.config(DeviceConfig).device)
+    if plan.encoder.is_picture_tower:
+        encoder = plan.encoder.load(plan.weights_file(), device)
+    else:  # random weights cost as much to run, and need no download
+        encoder = replace(plan.encoder, weights="random").load(None, device)
     sample = [
         video_input(plan, video, to_the_end=False) for video in videos[:: -(-len(videos) // SAMPLE_VIDEOS)]
     ]
@@ -102,7 +102,7 @@ def _time_training(plan: RunPlan, shapes: Mapping[str, Shape], width: int) -> li
     )
     train = [p.clipped(shapes[p.video].duration) for p in train]
     has_times = config.labeled_fraction and any(p.labeled for p in train)
-    if not train or (METHODS[plan.method].times == "needed" and not has_times):
+    if not train or (plan.context.method_entry.times == "needed" and not has_times):
         return []
     rng = np.random.default_rng(0)
     noise = rng.standard_normal((max(shape.clips for shape in shapes.values()), width), np.float32)

@@ -1,18 +1,19 @@
 """Evaluate<Method>: reads a model's bundle, and writes its predictions, scores and report."""
 
 import json
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from extractors.encoders.language import MULTILINGUAL_ENCODER
 from extractors.support.atomic import write_text
 from extractors.support.checksums import key_of, sha256
 from extractors.support.progress import count_noun, progress_bar
 from extractors.text.encoder import EncodedText
 from grounding.bundle import MANIFEST, WEIGHTS
-from grounding.methods import METHODS
 from grounding.paragraph import Paragraph, true_spans
 from grounding.scoring.baselines import blind_prior, equal_split
 from grounding.scoring.metrics import ROUNDING_SECONDS, ScoreConfig, auc, calibration_by_fifths, iou
@@ -111,7 +112,7 @@ def _predict(
     plan: RunPlan, method: "Method", corpus: "Corpus", paragraphs: list[Paragraph], index: FeatureIndex
 ) -> "tuple[Predictions, dict[str, np.ndarray], dict[str, Any]]":
     """Return the answers, the spans under each control, and the measures that need the model itself."""
-    from grounding.predict import condensed_corpus, predict
+    from grounding.predict import as_chapters, condensed_corpus, predict
     from grounding.scoring.consistency import joined_pairs, semantic_consistency
     from grounding.scoring.controls import half_wrong_words, wrong_video, wrong_words
 
@@ -126,7 +127,20 @@ def _predict(
     mixed, swapped = half_wrong_words(paragraphs, donors) if method.calibration and controls else ([], None)
     total = (1 + len(controls)) * len(paragraphs) + len(joined) + len(mixed)
     with progress_bar("Evaluate", total, "paragraph") as bar:
-        answers, measures = predict(method, corpus, paragraphs, bar.update), dict[str, Any]()
+
+        def answer(corpus: "Corpus", asked: list[Paragraph]) -> "Predictions":
+            answers = predict(method, corpus, asked, bar.update)
+            if not plan.config(SplitConfig).chapters:
+                return answers
+            videos = Counter(
+                p.video for p in asked for _ in p.sentences
+            )  # a video's paragraphs follow each other
+            return as_chapters(answers, list(videos.values()), [index.durations[video] for video in videos])
+
+        answers, measures = answer(corpus, paragraphs), dict[str, Any]()
+        if answers.unordered is not None:
+            firsts = np.cumsum([0, *(len(p.sentences) for p in paragraphs[:-1])])
+            measures["unordered_paragraphs"] = int((answers.unordered[firsts] > 0.5).sum())
         if joined:
             spans = predict(method, joined_corpus, joined, bar.update).spans[:, 0]
             measures["semantic_consistency"] = semantic_consistency(joined, spans, index.durations)
@@ -140,7 +154,7 @@ def _predict(
             measures["absent_auc"] = auc(absent, swapped)
         return (
             answers,
-            {name: predict(method, *inputs, bar.update).spans for name, inputs in controls.items()},
+            {name: answer(*inputs).spans for name, inputs in controls.items()},
             measures,
         )
 
@@ -174,7 +188,7 @@ def _result(
         title: [sentence for p in plan.paragraphs.usable(name) for sentence in p.sentences]
         for title, name in (("scored", split), ("train", "train"))
     }
-    most_words = getattr(plan.config(METHODS[plan.method].config), "max_words", None)
+    most_words = getattr(plan.config(plan.context.method_entry.config), "max_words", None)
     return {
         "method": plan.method,
         "dataset": dataset.name,
@@ -193,16 +207,19 @@ def _result(
             *_skipping_caveats(plan, split),
             *index.all_caveats(),
             *dataset.caveats,
+            *_language_caveats(plan, text, sentences["scored"]),
             *plan.caveats(split),
             *_overlap_caveats(plan, split, index, training["labeled_val_videos"] > 0),
         ],
         "protocol": {
             "split": split,
+            **plan.config(SplitConfig).unusual_protocol(),
             **order.keyed(),
             **({"sort_sentences": True} if order.sort_sentences else {}),
             **plan.config(ScoreConfig).keyed(),
         },
         "settings": plan.model_settings,
+        **({"encoder": plan.context.encoder_identity} if plan.context.encoder else {}),
         "features": {**plan.features.files.recipe, "width": index.width},
     }
 
@@ -225,6 +242,18 @@ def _describe_inputs(plan: RunPlan, index: FeatureIndex) -> dict[str, str]:
         inputs[f"{title} labels"] = key_of(labels)[: run_inputs.SHOWN]
     inputs["word vectors"] = run_inputs.describe_vectors(plan.text.vectors.recipe)
     return inputs | {"PCA": run_inputs.describe_pca(plan.projection.pca.path)}
+
+
+def _language_caveats(plan: RunPlan, text: EncodedText, sentences: list[str]) -> list[str]:
+    foreign = [
+        sentence for sentence in sentences if plan.context.encoder and not text.has_known_word(sentence)
+    ]
+    if not foreign:
+        return []
+    return [
+        f"NOT ENGLISH: the encoder cannot read {count_noun(len(foreign), 'scored sentence')}, such as "
+        f"{foreign[0][:80]!r}. Translate those, or give --encoder {MULTILINGUAL_ENCODER}."
+    ]
 
 
 def _skipping_caveats(plan: RunPlan, split: str) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING
 
+from extractors import feature_cache
 from extractors.backbones import find_backbone
 from extractors.config import ImportConfig
 from extractors.feature_files import read_rows
@@ -32,10 +33,18 @@ def check_backbone(plan: FeaturePlan) -> None:
 
 def extract_features(plan: ExtractionPlan) -> None:
     """Encode as many of the missing videos as nobody else takes first."""
+    _take_from_cache(plan)
     if plan.pending(plan.all_files):
         with reserve_device(plan) as device:
             if videos := plan.pending(plan.all_files):  # there may have been a wait for the device
                 _extract(plan, videos, device)
+
+
+def _take_from_cache(plan: ExtractionPlan) -> None:
+    """Store the features of the videos that `paraground ground` has encoded already."""
+    for video in plan.pending(plan.all_files) if plan.encoder.is_picture_tower else ():
+        if clips := feature_cache.load_features(plan.all_files.recipe, plan.sources.by_video[video].digest):
+            write_features(plan.all_files[video], clips, "")
 
 
 def _extract(plan: ExtractionPlan, videos: list[str], device: "torch.device") -> None:

@@ -6,40 +6,55 @@ import numpy as np
 
 from extractors.config import TextConfig
 from extractors.support.errors import InputError
-from extractors.text.encoder import EncodedText, TextEncoder, open_text_encoder
+from extractors.text.encoder import EncodedText, PretrainedTextEncoder, TextEncoder, WordVectorEncoder
 from extractors.text.word_vectors import GENSIM_NAMES, download_vectors, read_vectors, store_vectors
+from grounding.methods.spanchain.reference import REFERENCE_SENTENCES
 from pipeline.plans.text import TextPlan
 from pipeline.store.artifacts import Artifact
 from pipeline.store.locks import locked
 
 
 def tokenize_paragraphs(plan: TextPlan) -> None:
-    text = _text_encoder(plan).encode(plan.sentences)
+    with locked(plan.store.root, plan.vectors.path):  # other data sets share the vectors
+        encoder = _pretrained_encoder(plan) if plan.context.encoder else _word_vectors(plan)
+    text = encoder.encode(plan.sentences)
     if not any(map(text.has_known_word, plan.sentences)):
-        raise InputError(
-            f"{plan.config(TextConfig).glove}: has none of the words of {plan.context.dataset.folder}"
-        )
+        folder = plan.context.dataset.folder
+        if plan.context.encoder:
+            raise InputError(f"{folder}: {plan.sentences[0][:200]!r}: {encoder.objection(plan.sentences[0])}")
+        raise InputError(f"{plan.config(TextConfig).glove}: has none of the words of {folder}")
     rows = list(text.rows.values())
     with plan.tokens.write() as file:
         file.update(sentences=plan.sentences, lengths=[len(row) for row in rows], tokens=np.concatenate(rows))
         file.update(vocabulary=text.vocabulary.tolist(), vectors=text.vectors, unknown=text.unknown)
+        if text.unread is not None:
+            file["unread"] = text.unread
 
 
 def read_tokens(artifact: Artifact) -> EncodedText:
     with artifact.read() as file:
         rows = np.split(file["tokens"][()], np.cumsum(file["lengths"][:-1]))
         sentences, vocabulary = (file[name].asstr()[()] for name in ("sentences", "vocabulary"))
-        return EncodedText(dict(zip(sentences, rows)), file["vectors"][()], file["unknown"][()], vocabulary)
+        unread = file["unread"][()] if "unread" in file else None
+        return EncodedText(
+            dict(zip(sentences, rows)), file["vectors"][()], file["unknown"][()], vocabulary, unread
+        )
 
 
-def _text_encoder(plan: TextPlan) -> TextEncoder:
+def _pretrained_encoder(plan: TextPlan) -> TextEncoder:
+    encoder = PretrainedTextEncoder(plan.context.encoder_identity, plan.context.encoder_files)
+    if not plan.vectors.verify_or_quarantine():
+        with plan.vectors.write() as file:
+            file["reference"] = encoder.encode(REFERENCE_SENTENCES).vectors
+    return encoder
+
+
+def _word_vectors(plan: TextPlan) -> TextEncoder:
     artifact, glove = plan.vectors, plan.config(TextConfig).glove
-    with locked(plan.store.root, artifact.path):  # other data sets share the vectors
-        if not artifact.verify_or_quarantine():
-            path = download_vectors(glove) if glove in GENSIM_NAMES else Path(glove).expanduser()
-            with plan.context.ledger.unchanged(path):
-                words, vectors = read_vectors(path)
-            with artifact.write() as file:
-                store_vectors(file, words, vectors)
-    with artifact.read():  # raises if it is damaged
-        return open_text_encoder(artifact.path)
+    if not artifact.verify_or_quarantine():
+        path = download_vectors(glove) if glove in GENSIM_NAMES else Path(glove).expanduser()
+        with plan.context.ledger.unchanged(path):
+            words, vectors = read_vectors(path)
+        with artifact.write() as file:
+            store_vectors(file, words, vectors)
+    return WordVectorEncoder(artifact.path)

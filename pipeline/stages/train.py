@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from extractors.text.encoder import EncodedText
 from grounding.config import TrainConfig
-from grounding.methods import METHODS
 from pipeline.datasets.spans import check_spans
 from pipeline.execution.devices import reserve_device
 from pipeline.plans.run import RunPlan
@@ -34,9 +33,13 @@ def new_method(plan: RunPlan, feature_dim: int, word_dim: int) -> "Method":
     """Return an untrained model, drawn from the run's seed."""
     import torch
 
-    entry = METHODS[plan.method]
+    entry = plan.context.method_entry
     torch.manual_seed(plan.config(TrainConfig).seed)
-    return entry.load()(plan.config(entry.config), feature_dim, word_dim)
+    method = entry.load()(plan.config(entry.config), feature_dim, word_dim)
+    if plan.context.encoder:
+        with plan.text.vectors.read() as file:
+            method.set_reference_sentences(file["reference"][()])
+    return method
 
 
 def open_corpus(plan: RunPlan, text: EncodedText) -> "Corpus":
@@ -61,7 +64,12 @@ def train_model(plan: RunPlan) -> None:
             _train(plan, method, corpus, index, device)
     caveats = [*index.all_caveats(), *plan.features.caveats, *plan.context.dataset.caveats]
     with plan.model.read() as file:
-        if method.calibration and not json.loads(file.attrs["summary"])["labeled_val_videos"]:
+        is_calibrated_untrained = method.answers_untrained or not plan.context.method_entry.trains
+        if (
+            method.calibration
+            and not is_calibrated_untrained
+            and not json.loads(file.attrs["summary"])["labeled_val_videos"]
+        ):
             caveats.append(UNCALIBRATED)
     bundle.write_bundle(plan, caveats)
 
@@ -74,10 +82,10 @@ def _train(
 
     names, folder = plan.context.dataset.standard_names, plan.model.path.parent
     durations = {names[video]: duration for video, duration in index.durations.items()}
-    train = [p.clipped(durations[p.video]) for p in plan.paragraphs.for_training("train")]
-    trainer = Trainer(
-        method, corpus, train, plan.paragraphs.for_training("val"), plan.config(TrainConfig), device
-    )
+    trains = plan.context.method_entry.trains
+    train, val = (plan.paragraphs.for_training(split) if trains else [] for split in ("train", "val"))
+    train = [p.clipped(durations[p.video]) for p in train]
+    trainer = Trainer(method, corpus, train, val, plan.config(TrainConfig), device)
     record_needs(plan.store.root, plan.model, plan.artifacts_in_use())
     title = f"Train {plan.method}"
     trainer.fit(folder / CHECKPOINT, folder / "tensorboard", title, index.all_caveats(), plan.model.key)
@@ -88,7 +96,7 @@ def _train(
         "labeled_val_videos": len({p.video for p in trainer.val}),
         "epochs": len(history),
         "best_epoch": trainer.best_epoch,
-        "val_miou": history[trainer.best_epoch - 1].get("val_miou") if history else None,
+        "val_miou": trainer.best_miou,
         "device": device.type,
     }
     save_weights(method, weights_path(plan), plan.model.key)

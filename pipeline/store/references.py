@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from extractors.encoders import BACKBONE_PREFIX
 from extractors.support.errors import DamagedFileError
 from extractors.text.word_vectors import GENSIM_NAMES
 from extractors.video_encoder import NAMED_WEIGHTS
@@ -70,7 +71,8 @@ class References:
             with open_artifact(path) as file:
                 return {file.attrs["source"]}
         if kind == "vectors":
-            return {read_recipe(path)["vectors"]} - set(GENSIM_NAMES)
+            source = read_recipe(path)["vectors"]
+            return set() if source in GENSIM_NAMES or source.startswith(BACKBONE_PREFIX) else {source}
         return {path.stem}
 
     @cached_property

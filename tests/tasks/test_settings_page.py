@@ -3,7 +3,7 @@ from pathlib import Path
 
 import tasks
 from extractors.support.settings import flag
-from grounding.methods import METHODS
+from grounding.methods import all_methods
 from tasks.methods import EVALUATIONS
 
 
@@ -21,11 +21,12 @@ def sections():
 def test_the_page_lists_every_setting_with_its_defaults():
     page = sections()
     for method, task in EVALUATIONS.items():
-        entry, rows = METHODS[method], {}
+        entry, rows = all_methods()[method], {}
         for heading, own in page.items():
-            named = set(re.findall(r"\w+", heading)) & {*METHODS, "Compare"}
+            named = set(re.findall(r"\w+", heading)) & {*all_methods(), "Compare"}
             rows |= own if not named or method in named else {}
-        assert set(rows) == {flag(name) for name in task.get_param_names()}
+        flags = {flag(name) for name in task.get_param_names()}
+        assert set(rows) == flags if entry.trains else set(rows) >= flags
         for name, param in task.get_params():
             usual = entry.training.get(name, param.field.default)
             expected = [value for value in (usual, entry.small_data.get(name, "")) if value != ""]

@@ -1,13 +1,84 @@
 """From a sentence's posterior over spans to the answers with the highest expected IoU."""
 
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from grounding.methods.spanchain.grid import Grid
+from grounding.batch import Batch
+from grounding.methods.base import Answers
+from grounding.methods.calibration import Calibration, chance_present
+from grounding.methods.layers import scatter
+from grounding.methods.spanchain.grid import Grid, boundaries
 from grounding.methods.spans import suppress
 
 SHORTLIST = 32
+
+
+class Decoded(NamedTuple):
+    """The ranked answers of S sentences."""
+
+    seconds: Tensor  # [S, ranks, 2]
+    expected: Tensor  # [S, ranks]: the IoU to expect if the sentence is in the video
+    coverage: Tensor  # [S, T]: the chance that each clip is in the sentence's span
+
+    @classmethod
+    def zeros(cls, like: Tensor, count: int) -> "Decoded":
+        """Room for `count` answers to each sentence of an [S, T] tensor."""
+        return cls(
+            like.new_zeros(len(like), count, 2), like.new_zeros(len(like), count), torch.zeros_like(like)
+        )
+
+    def put(self, rows: Tensor, part: "Decoded") -> None:
+        """Write the answers of some sentences, whose videos may be shorter, into their rows."""
+        for whole, values in zip(self, part):
+            whole[rows, : values.shape[1]] = values
+
+    def mean_inside(self, values: Tensor) -> Tensor:
+        """[S]: the mean of [S, T] values where each sentence is believed to be."""
+        return (values * self.coverage).sum(1) / self.coverage.sum(1)
+
+    def answers(self, mask: Tensor, presence: Tensor, unordered: Tensor, calibration: Calibration) -> Answers:
+        """Arrange by paragraph. `presence` is [S] evidence that a sentence is there; `unordered` is [B]."""
+        absent = scatter(calibration.absent(presence[:, None]), mask)[..., 0]
+        return Answers(
+            scatter(self.seconds.flatten(1), mask).unflatten(-1, (-1, 2)),
+            scatter(self.coverage, mask),
+            calibration.confidence(scatter(self.expected, mask) * chance_present(absent, mask)[..., None]),
+            absent,
+            unordered[:, None] * mask,
+        )
+
+
+def decode_batch(
+    batch: Batch, grid: Grid, posteriors: Iterable[tuple[Tensor, Tensor]], count: int, overlap: float
+) -> Decoded:
+    """Decode every sentence. `posteriors` gives some at a time: their rows of S, and [N, L, T]."""
+    videos, edges = batch.sentence_mask.nonzero()[:, 0], boundaries(batch)
+    found = Decoded.zeros(edges[videos, 1:], count)
+    for rows, posterior in posteriors:
+        valid = batch.clip_mask[videos[rows]]
+        found.coverage[rows] = coverage = grid.coverage(posterior) * valid
+        spans, found.expected[rows] = decode(posterior, coverage, valid.sum(1), grid, count, overlap)
+        found.seconds[rows] = edges[videos[rows]].gather(1, spans.flatten(1)).view_as(spans)
+    return found
+
+
+def merge_answers(batch: Batch, parts: Sequence[tuple[Tensor, Answers]]) -> Answers:
+    """Join the answers to parts of a batch, each with the [B] mask that `Batch.take` was given.
+
+    Where parts overlap, the later one wins.
+    """
+    merged = []
+    for name, columns in zip(Answers._fields, zip(*(answers for _, answers in parts))):
+        shape = batch.clip_mask.shape[1:] if name == "heat" else columns[0].shape[2:]
+        whole = columns[0].new_zeros(*batch.sentence_mask.shape, *shape)
+        for (chosen, _), column in zip(parts, columns):
+            whole[(chosen, *(slice(size) for size in column.shape[1:]))] = column
+        merged.append(whole)
+    return Answers(*merged)
 
 
 def decode(

@@ -45,25 +45,29 @@ class Head(nn.Module):
         super().__init__()
         self.config, width = config, config.channels
         self.video = nn.Linear(4 * len(CHANGE_WIDTHS) + 5, width)
-        self.pair, self.sentence = nn.Linear(5, width, bias=False), _zero(word_dim, width)
+        self.pair, self.sentence = nn.Linear(5, width, bias=False), zero_linear(word_dim, width)
         self.layers = nn.ModuleList(nn.Linear(3 * width, width) for _ in range(3))
-        self.out = _zero(width, 3)
-        self.length = nn.Sequential(nn.Linear(width + 3, width), nn.ReLU(), _zero(width, len(LENGTH_KNOTS)))
+        self.out = zero_linear(width, 3)
+        self.length = nn.Sequential(
+            nn.Linear(width + 3, width), nn.ReLU(), zero_linear(width, len(LENGTH_KNOTS))
+        )
         gaps = 1 + len(GAP_STEPS) + len(EXACT_GAPS)
-        self.link = nn.Sequential(nn.Linear(4, width), nn.ReLU(), _zero(width, 2 * gaps))
+        self.link = nn.Sequential(nn.Linear(4, width), nn.ReLU(), zero_linear(width, 2 * gaps))
         self.trust = nn.Parameter(torch.zeros(()))
 
-    def forward(self, batch: Batch, likeness: Tensor, typical: float, lengths: Tensor) -> Scores:
+    def forward(
+        self, batch: Batch, likeness: Tensor, typical: float, lengths: Tensor, ordered: bool
+    ) -> Scores:
         """`likeness` is [S, T]. `typical` is the usual length of a span, and `lengths` the ladder."""
         row, index = batch.sentence_mask.nonzero().unbind(1)
         counts, sizes = batch.sentence_mask.sum(1)[row, None], batch.clip_mask.sum(1)[row, None]
         index = index[:, None]
-        if self.config.unordered:
+        if not ordered:
             index, counts = torch.zeros_like(index), torch.ones_like(counts)
         words = masked_mean(batch.words, batch.word_mask)
         text = 0.3 * self.sentence(dropout(words, WORD_DROPOUT, self.training)).float()
         video = self.video(
-            torch.cat([_changes(batch, typical) * self.config.changes, _places(batch, typical)], 2)
+            torch.cat([_changes(batch, typical) * self.config.changes, places_in_video(batch, typical)], 2)
         )
         parts = [
             self._read(video[row[i]] + text[i, None], likeness[i], sizes[i], index[i], counts[i], typical)
@@ -86,17 +90,13 @@ class Head(nn.Module):
         """[N, T, 3]: the scores of starting with a clip, of ending with it, and of holding it."""
         clips = torch.arange(likeness.shape[1], device=sizes.device)
         mask = clips < sizes
-        near, far = (likeness - _local_mean(likeness, mask, round(n * typical)) for n in (0.75, 4))
+        near, far = (likeness - local_mean(likeness, mask, round(n * typical)) for n in (0.75, 4))
         # From an even spread of the sentences, in about standard deviations of that guess.
         offset = (((clips + 0.5) / sizes - (index + 0.5) / counts) * counts.sqrt() * (counts > 1)).clamp(
             -2, 2
         )
         hidden = base + self.pair(torch.stack([likeness / 2, 2 * near, 2 * far, offset, offset.abs()], -1))
-        for n, layer in enumerate(self.layers):  # convolutions of width 3, dilated by 1, 2 and 4
-            step = 2**n
-            seen = F.pad(F.relu(hidden) * mask[..., None], (0, 0, step, step))
-            taps = [seen[:, : -2 * step], seen[:, step:-step], seen[:, 2 * step :]]
-            hidden = hidden + layer(torch.cat(taps, -1))
+        hidden = convolve(self.layers, hidden, mask)
         start, end, inside = self.out(F.relu(hidden)).float().unbind(-1)
         inside = (PACE * inside + GAIN * (10 * self.trust).exp() * far) / typical
         scores = [start + EDGE * (clips == 0), end + EDGE * (clips == sizes - 1), inside]
@@ -104,16 +104,14 @@ class Head(nn.Module):
 
     def _lengths(self, about: Tensor, lengths: Tensor, typical: float) -> Tensor:
         """A log-normal around the typical length, and a learned curve."""
-        logs, knots = (lengths / typical).log(), about.new_tensor(LENGTH_KNOTS)
-        tents = F.relu(1 - (logs.clamp(knots[0], knots[-1]) - knots[:, None]).abs() / (knots[1] - knots[0]))
+        logs, tents = (lengths / typical).log(), length_tents(lengths, typical)
         stands_for = F.pad(lengths, (1, 0)).diff().log()  # a rung is all the lengths since the one before
         prior = stands_for - logs - logs.square() / (2 * SPREAD**2)
         return prior + PACE * (self.length(about) @ tents).float()
 
     def _links(self, words: Tensor, room: Tensor, typical: float) -> Tensor:
         """Sentences that say nearly the same are often about one moment, so the gap depends on that."""
-        alike = F.cosine_similarity(words, words.roll(1, 0))[:, None]
-        learned = self.link(torch.cat([2 * alike, F.relu(4 * alike - 2), F.relu(10 * alike - 8), room], 1))
+        learned = self.link(torch.cat([alikeness(words), room], 1))
         edges = F.pad(gap_edges(typical).to(words.device), (1, 0), value=-(1 << 30))
         prior = torch.stack(
             [torch.where(edges >= 0, 0, BACKWARDS), torch.where(edges >= -1, APART, BACKWARDS)]
@@ -122,6 +120,29 @@ class Head(nn.Module):
         # Ordered training data would raise every weight, until no evidence could pay for standing free.
         widths = F.pad(edges[1:].diff().float(), (1, 1), value=typical)
         return weights * (5 * typical / (weights * widths).sum((1, 2), keepdim=True))
+
+
+def convolve(layers: nn.ModuleList, hidden: Tensor, mask: Tensor) -> Tensor:
+    """Pass [N, T, width] through residual convolutions of width 3, dilated by 1, 2, 4 and so on."""
+    for n, layer in enumerate(layers):
+        step = 2**n
+        seen = F.pad(F.relu(hidden) * mask[..., None], (0, 0, step, step))
+        taps = [seen[:, : -2 * step], seen[:, step:-step], seen[:, 2 * step :]]
+        hidden = hidden + layer(torch.cat(taps, -1))
+    return hidden
+
+
+def length_tents(lengths: Tensor, typical: float) -> Tensor:
+    """[knots, L] weights that turn values at LENGTH_KNOTS into a curve over the lengths."""
+    logs = (lengths / typical).log()
+    knots = logs.new_tensor(LENGTH_KNOTS)
+    return F.relu(1 - (logs.clamp(knots[0], knots[-1]) - knots[:, None]).abs() / (knots[1] - knots[0]))
+
+
+def alikeness(sentences: Tensor) -> Tensor:
+    """[S, 3]: how alike each of [S, E] sentences is to the one before, on three scales."""
+    alike = F.cosine_similarity(sentences, sentences.roll(1, 0))[:, None]
+    return torch.cat([2 * alike, F.relu(4 * alike - 2), F.relu(10 * alike - 8)], 1)
 
 
 def gap_edges(typical: float) -> Tensor:
@@ -140,12 +161,12 @@ def _changes(batch: Batch, typical: float) -> Tensor:
         distance = 1 - (unit[:, :-width] * unit[:, width:]).sum(-1)
         known = (places >= width) & (places + width <= sizes)
         change = F.pad((distance + 0.02).log() + 1.5, (min(width, clips), 0)) * known
-        for column in (change, 2 * (change - _local_mean(change, known, round(2 * typical))) * known):
+        for column in (change, 2 * (change - local_mean(change, known, round(2 * typical))) * known):
             columns += [column, F.pad(column[:, 1:], (0, 1))]
     return torch.stack(columns, -1)
 
 
-def _places(batch: Batch, typical: float) -> Tensor:
+def places_in_video(batch: Batch, typical: float) -> Tensor:
     """[B, T, 5]: how near each clip is to the video's start and end."""
     sizes = batch.clip_mask.sum(1, keepdim=True)
     before = torch.arange(batch.clips.shape[1], device=sizes.device).expand_as(batch.clip_mask)
@@ -158,14 +179,14 @@ def _places(batch: Batch, typical: float) -> Tensor:
     return 2 * torch.stack([column.float() for column in columns], -1)
 
 
-def _local_mean(values: Tensor, mask: Tensor, radius: int) -> Tensor:
+def local_mean(values: Tensor, mask: Tensor, radius: int) -> Tensor:
     """Of the valid entries of [N, T] within `radius` of each."""
     both = F.pad(torch.stack([values * mask, mask.to(values.dtype)]), (radius + 1, radius)).cumsum(-1)
     sums, counts = both[..., 2 * radius + 1 :] - both[..., : values.shape[1]]
     return sums / counts.clamp(min=1)
 
 
-def _zero(inputs: int, outputs: int) -> nn.Linear:
+def zero_linear(inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     for weight in layer.parameters():
         nn.init.zeros_(weight)

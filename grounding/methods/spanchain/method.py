@@ -16,9 +16,9 @@ from grounding.corpus import Corpus
 from grounding.methods.augmentation import excerpt, random_sentence_subset
 from grounding.methods.base import Answers, StandardisingMethod
 from grounding.methods.calibration import Calibration
-from grounding.methods.layers import scatter
-from grounding.methods.spanchain.chain import Step, marginals
-from grounding.methods.spanchain.decoding import decode
+from grounding.methods.spanchain.chain import Step, marginals, rows_by_step
+from grounding.methods.spanchain.checks import coarsened, has_long_events, unordered_chance
+from grounding.methods.spanchain.decoding import Decoded, decode_batch, merge_answers
 from grounding.methods.spanchain.grid import Grid, boundaries, ladder
 from grounding.methods.spanchain.head import Head, Scores, gap_edges
 from grounding.methods.spanchain.matcher import Matcher, contrastive_loss
@@ -117,35 +117,67 @@ class SpanChain(StandardisingMethod):
         mask, grid = batch.sentence_mask, self.grid(batch)
         row, timed = mask.nonzero()[:, 0], batch.span_mask[mask]
         with torch.set_grad_enabled(bool(timed.any())):
-            rows, parts = zip(*self.posteriors(batch, likeness, grid))
+            rows, parts = zip(*self.posteriors(batch, likeness, grid, not self.config.unordered))
         posterior, own = torch.cat(parts)[torch.cat(rows).argsort()], row[timed]
-        targets = _targets(
+        targets = span_targets(
             boundaries(batch)[own], batch.spans[batch.span_mask], batch.clip_mask.sum(1)[own], grid
         )
         inside = grid.coverage(posterior.detach().index_put((timed,), targets)) * batch.clip_mask[row]
         return -(targets * (posterior[timed] + 1e-20).log()).sum(), inside
 
     def predict(self, batch: Batch) -> Answers:
-        batch, config, mask = self.prepare(batch), self.config, batch.sentence_mask
-        likeness = self.matcher(batch).likeness(batch, held_out=False)
-        coverage, expected = torch.zeros_like(likeness), likeness.new_zeros(len(likeness), config.top_k)
-        seconds = expected.repeat(1, 2)
-        for group, among in self._like_lengths(batch):
-            grid, row, edges = self.grid(group), group.sentence_mask.nonzero()[:, 0], boundaries(group)
-            for rows, posterior in self.posteriors(group, likeness[among, : grid.clips], grid):
-                valid, own = group.clip_mask[row[rows]], among[rows]
-                coverage[own, : grid.clips] = held = grid.coverage(posterior) * valid
-                spans, expected[own] = decode(
-                    posterior, held, valid.sum(1), grid, config.top_k, config.nms_iou
-                )
-                seconds[own] = edges[row[rows]].gather(1, spans.flatten(1))
-        evidence = (likeness * coverage).sum(1, keepdim=True) / coverage.sum(1, keepdim=True)
-        return Answers(
-            scatter(seconds, mask).unflatten(-1, (-1, 2)),
-            scatter(coverage, mask),
-            scatter(self.calibration.confidence(expected), mask),
-            scatter(self.calibration.absent(evidence), mask)[..., 0],
-        )
+        """A video whose events seem far longer than those of training is answered from averaged clips."""
+        batch = self.prepare(batch)
+        likeness = self._likeness(batch)
+        factors = self._coarsening(batch, likeness)
+        usual, parts = factors == 1, []
+        if usual.all():
+            return self._answer(batch, likeness)
+        if usual.any():
+            part, rows = batch.take(usual)
+            parts.append((usual, self._answer(part, likeness[rows, : part.clips.shape[1]])))
+        for video in (~usual).nonzero()[:, 0]:
+            chosen, factor = torch.arange(len(usual), device=usual.device) == video, int(factors[video])
+            part = batch.take(chosen)[0]
+            coarse = coarsened(part, factor)
+            answers = self._answer(coarse, self._likeness(coarse))
+            heat = answers.heat.repeat_interleave(factor, 2)[..., : part.clips.shape[1]]
+            parts.append((chosen, answers._replace(heat=heat)))
+        return merge_answers(batch, parts)
+
+    def _likeness(self, batch: Batch) -> Tensor:
+        return self.matcher(batch).likeness(batch, held_out=False)
+
+    def _coarsening(self, batch: Batch, likeness: Tensor) -> Tensor:
+        """[B]: how many clips to average into one. It is 1 unless a sentence has room for a very long span."""
+        sizes, counts = batch.clip_mask.sum(1), batch.sentence_mask.sum(1)
+        room, videos, typical = sizes / (counts + 1), batch.sentence_mask.nonzero()[:, 0], float(self.typical)
+        factors = torch.where(room > self.longest, (room / typical).round().long(), 1)
+        for video in (factors > 1).nonzero()[:, 0]:
+            if not has_long_events(likeness[videos == video, : sizes[video]], typical, int(factors[video])):
+                factors[video] = 1
+        return factors
+
+    def _answer(self, batch: Batch, likeness: Tensor) -> Answers:
+        """Paragraphs that seem to be out of order are answered without the chain."""
+        config = self.config
+        unordered = torch.ones_like(batch.durations) * (batch.sentence_mask.sum(1) > 1)
+        if not config.unordered:
+            unordered = unordered_chance(batch, likeness, float(self.typical))
+        in_order = (unordered <= 0.5) & (not config.unordered)
+        found = Decoded.zeros(likeness, config.top_k)
+        for ordered, chosen in ((True, in_order), (False, ~in_order)):
+            if not chosen.any():
+                continue
+            everything = batch, torch.arange(len(likeness), device=likeness.device)
+            part, rows = everything if chosen.all() else batch.take(chosen)
+            for group, among in self._like_lengths(part):
+                grid = self.grid(group)
+                posteriors = self.posteriors(group, likeness[rows[among], : grid.clips], grid, ordered)
+                found.put(rows[among], decode_batch(group, grid, posteriors, config.top_k, config.nms_iou))
+        # Answers that rely on the order are wrong if the paragraph does not have it.
+        found.expected.mul_((1 - unordered * in_order)[batch.sentence_mask.nonzero()[:, :1]])
+        return found.answers(batch.sentence_mask, found.mean_inside(likeness), unordered, self.calibration)
 
     def _like_lengths(self, batch: Batch) -> Iterator[tuple[Batch, Tensor]]:
         """The batch in parts, wherever another part saves more padding than it costs. Each with its rows."""
@@ -175,18 +207,17 @@ class SpanChain(StandardisingMethod):
         lengths = [length for length in ladder(int(self.longest)) if length <= clips]
         return Grid(torch.tensor(lengths, device=batch.clips.device), clips)
 
-    def posteriors(self, batch: Batch, likeness: Tensor, grid: Grid) -> Iterator[tuple[Tensor, Tensor]]:
+    def posteriors(
+        self, batch: Batch, likeness: Tensor, grid: Grid, ordered: bool
+    ) -> Iterator[tuple[Tensor, Tensor]]:
         """Some of the S sentences at a time: their rows, and their [N, L, T] posteriors."""
         typical, mask = float(self.typical), batch.sentence_mask
-        scores = self.head(batch, likeness, typical, grid.lengths)
-        counts = mask.sum(1)
-        order = counts.argsort(descending=True, stable=True)
-        table = (mask.flatten().cumsum(0) - 1).view_as(mask)[order]
-        rows = [column[:count] for column, count in zip(table.T, mask.sum(0).tolist())]
+        scores = self.head(batch, likeness, typical, grid.lengths, ordered)
+        counts, (order, rows) = mask.sum(1), rows_by_step(mask)
         spans: list[Callable[[], Tensor]] = [partial(_probabilities, scores, own, grid) for own in rows]
         if self.training:  # the gradient keeps them anyway
             spans = [cache(make) for make in spans]
-        if self.config.unordered:
+        if not ordered:
             yield from ((own, make()) for own, make in zip(rows, spans))
             return
         free = (FREE / counts[order]).double()
@@ -207,7 +238,7 @@ def _probabilities(scores: Scores, rows: Tensor, grid: Grid) -> Tensor:
     return logits.flatten(1).softmax(1).view_as(logits)
 
 
-def _targets(edges: Tensor, truth: Tensor, sizes: Tensor, grid: Grid) -> Tensor:
+def span_targets(edges: Tensor, truth: Tensor, sizes: Tensor, grid: Grid) -> Tensor:
     """[N, L, T], summing to 1: the spans that are nearly the true one."""
     starts, ends = edges[:, None, :-1], grid.at_ends(edges)
     start, end = truth[:, :1, None], truth[:, 1:, None]

@@ -26,7 +26,7 @@ function chart(title, series) {
     const colour = COLOURS[n % COLOURS.length], kept = data.kept - 1;
     const points = curve.map((value, i) => `${x(i)},${y(value)}`).join(" ");
     add(svg, "polyline", { points, fill: "none", stroke: colour, "stroke-width": 1.5 });
-    add(svg, "circle", { cx: x(kept), cy: y(curve[kept]), r: 3, fill: colour });
+    if (kept >= 0) add(svg, "circle", { cx: x(kept), cy: y(curve[kept]), r: 3, fill: colour });
     add(caption, "span", { style: `color:${colour}` }, name && ` ${name}`);
   });
 }

@@ -1,0 +1,89 @@
+"""What a pretrained encoder's embeddings say about each sentence and each moment, with no training.
+
+Encoders differ in the scale of their cosines. So a likeness is measured in standard deviations of the
+reference sentences' cosines with the same video.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from grounding.batch import Batch
+from grounding.methods.layers import masked_mean, scatter
+from grounding.methods.spanchain.decoding import Decoded
+
+RIVALS = 8  # the reference sentences that fit a picture best
+CHANGE_WIDTHS = (1, 3, 10)  # clips that are compared on each side of a boundary
+CUT_DISTANCE = 0.2  # a cosine distance between pictures above this starts to count as a cut
+LEAST_DISTANCE = 0.02  # differences between pictures below this are noise
+LEAST_VARIETY = -1.0  # a still picture is no more likely than a quiet scene to show a sentence
+PRESENCE = (1.05, 0.45, -2.0, -0.15, 0.0, 1.4)  # gives the log odds that a sentence is in its video
+
+
+class Evidence(NamedTuple):
+    """For S sentences on B videos of at most T clips. Values past a video's end mean nothing."""
+
+    likeness: Tensor  # [S, T], above that of the mean reference sentence
+    common: Tensor  # [B, T]: the likeness of the mean reference sentence
+    scale: Tensor  # [B]: the cosine that makes a likeness of 1
+    rivalry: Tensor  # [B, T]: the likeness of the reference sentences that fit the picture best
+    novelty: Tensor  # [B, T]: the logarithm of the picture's distance from the video's mean picture
+    variety: Tensor  # [B]: the logarithm of how much likenesses vary along the video
+    changes: Tensor  # [B, T + 1, 3]: the picture's change at each boundary, against the video's usual
+    cuts: Tensor  # [B, T + 1, 2]: how much a boundary looks like a cut, by one clip and by three
+
+
+def gather_evidence(batch: Batch, reference: Tensor) -> Evidence:
+    """Compare a batch's sentences and pictures. `reference` is [R, E], of unit length."""
+    mask = batch.clip_mask
+    pictures = F.normalize(batch.clips, dim=-1)
+    common = reference.mean(0)
+    others = pictures @ (reference - common).T  # [B, T, R]
+    scale = masked_mean(others.square().mean(2, keepdim=True).sqrt(), mask).clamp(min=1e-6)  # [B, 1]
+    sentences = F.normalize(batch.words[:, 0], dim=-1) - common
+    likeness = scatter(sentences, batch.sentence_mask) @ pictures.mT / scale[..., None]
+    variance = masked_mean((others - masked_mean(others, mask)[:, None]).square(), mask)
+    mean_picture = F.normalize(masked_mean(pictures, mask), dim=-1)
+    distances = _distances(pictures)
+    inner = F.pad(mask[:, 1:], (1, 1))  # the boundaries between two clips
+    changes = (distances + LEAST_DISTANCE).log() * inner[..., None]
+    usual = changes.sum(1, keepdim=True) / inner.sum(1).clamp(min=1)[:, None, None]
+    return Evidence(
+        likeness=likeness[batch.sentence_mask],
+        common=pictures @ common / scale,
+        scale=scale[:, 0],
+        rivalry=others.topk(RIVALS).values.mean(2) / scale,
+        novelty=(1 + LEAST_DISTANCE - (pictures @ mean_picture[..., None])[..., 0]).log(),
+        variety=(2 * variance.sqrt().mean(1) / scale[:, 0] + 0.1).log(),
+        changes=(changes - usual) * inner[..., None],
+        cuts=(distances[..., :2] / CUT_DISTANCE - 1).clamp(0, 1.5) * inner[..., None],
+    )
+
+
+def _distances(pictures: Tensor) -> Tensor:
+    """[B, T + 1, 3]: the cosine distance between the mean pictures before and after each boundary."""
+    clips, columns = pictures.shape[1], []
+    running = F.pad(pictures.cumsum(1), (0, 0, 1, 0))
+    places = torch.arange(clips + 1, device=pictures.device)
+    for width in CHANGE_WIDTHS:
+        before = running - running[:, (places - width).clamp(min=0)]
+        after = running[:, (places + width).clamp(max=clips)] - running
+        lengths = before.norm(dim=-1) * after.norm(dim=-1)
+        columns.append(1 - (before * after).sum(-1) / lengths.clamp(min=1e-6))
+    return torch.stack(columns, -1).clamp(min=0)
+
+
+def presence_clues(batch: Batch, evidence: Evidence, found: Decoded) -> Tensor:
+    """[S, 6] figures that tell whether each sentence is in its video. PRESENCE has their weights."""
+    videos = batch.sentence_mask.nonzero()[:, 0]
+    room = batch.durations / batch.sentence_mask.sum(1)  # more room offers more chance likenesses
+    clues = [
+        found.mean_inside(evidence.likeness),
+        evidence.likeness.masked_fill(~batch.clip_mask[videos], -torch.inf).amax(1),
+        found.mean_inside(evidence.rivalry[videos]),
+        evidence.variety[videos].clamp(min=LEAST_VARIETY),
+        room.log()[videos],
+    ]
+    return F.pad(torch.stack(clues, 1), (0, 1), value=1)

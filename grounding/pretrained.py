@@ -1,0 +1,42 @@
+"""A model that needs no training and no bundle: a pretrained encoder, with SpanChain's priors."""
+
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from extractors import feature_cache
+from extractors.encoders.files import encoder_location, identity
+from extractors.text.encoder import PretrainedTextEncoder, TextEncoder
+from extractors.video_encoder import VideoEncoder
+from grounding.bundle import Manifest
+from grounding.methods import ZERO_SHOT, find_method
+from grounding.methods.base import Method
+from grounding.methods.spanchain.reference import REFERENCE_SENTENCES
+from grounding.model import Model
+
+
+class PretrainedModel(Model):
+    def __init__(self, encoder: str, device: torch.device, weights: Path | None = None) -> None:
+        self.folder, self.device, self._pca = Path(encoder), device, None
+        self._weights = encoder_location(encoder, weights)
+        self._encoder = identity(encoder, weights, feature_cache.digest_of)
+        settings = find_method(ZERO_SHOT, True).config().keyed() | {"max_sentences": 0}
+        features = VideoEncoder.of_encoder(self._encoder).feature_recipe()
+        width = self.text_encoder.width
+        self.manifest = Manifest(
+            ZERO_SHOT, settings, "", features, width, None, "", [], "", {}, self._encoder
+        )
+
+    @cached_property
+    def text_encoder(self) -> TextEncoder:
+        return PretrainedTextEncoder(self._encoder, self._weights, self.device)
+
+    def load_method(self, word_width: int) -> Method:
+        entry, key = find_method(ZERO_SHOT, True), [self._encoder, REFERENCE_SENTENCES]
+        if not (reference := feature_cache.load_arrays(key)):
+            reference = {"vectors": self.text_encoder.encode(REFERENCE_SENTENCES).vectors}
+            feature_cache.save_arrays(key, reference)
+        method = entry.load()(entry.config(), word_width, word_width)
+        method.set_reference_sentences(reference["vectors"])
+        return method.to(self.device)
