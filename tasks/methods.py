@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from extractors.support.progress import log
+from extractors.support.settings import flag
 from grounding.methods import all_methods
 from pipeline.plans.run import RunPlan
 from pipeline.results.result import read_result
@@ -49,6 +51,8 @@ class _Evaluate(OnFeatures):
 
     def announce(self, plan: RunPlan) -> None:
         features.log_sources(plan.features)
+        if unused := plan.settings_without_effect():
+            log(f"Not used, as {self.method} runs on an encoder here: {', '.join(map(flag, unused))}")
         print(evaluate.summary(plan), flush=True)
 
 

@@ -9,6 +9,7 @@ from extractors.support.checksums import key_of
 from extractors.support.errors import InputError
 from extractors.support.settings import Config
 from grounding.config import TrainConfig
+from grounding.methods import find_method
 from grounding.paragraph import Paragraph
 from grounding.scoring.metrics import ScoreConfig
 from pipeline.config import ParagraphConfig, SplitConfig
@@ -74,6 +75,14 @@ class RunPlan(Plan):
             changed["encoder"] = self.context.encoder_identity
         changed.pop("seed", None)
         return changed
+
+    def settings_without_effect(self) -> list[str]:
+        """Return the given settings that the method has only when it runs on word vectors."""
+        usual, in_use = (
+            find_method(self.method, has_encoder=False).config(),
+            self.context.method_entry.config(),
+        )
+        return [name for name in usual.keyed() if name in self.context.given and not hasattr(in_use, name)]
 
     def check_labels(self) -> None:
         if self.context.method_entry.trains:
