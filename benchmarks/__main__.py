@@ -20,6 +20,7 @@ SECTIONS = (
     "bookkeeping",
     "scale",
     "queries",
+    "pretrained",
 )
 
 

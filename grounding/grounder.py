@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -14,19 +15,18 @@ from extractors.feature_files import FEATURE_SUFFIXES, checked_rows, read_rows, 
 from extractors.features import ClipFeatures
 from extractors.support.devices import pick_device
 from extractors.support.errors import InputError, abbreviate
-from extractors.support.limits import TEXT_CHARACTERS, check_paragraph, check_sentence
-from extractors.support.text_files import one_line, read_text
 from extractors.text.encoder import EncodedText
-from extractors.text.sentence_splitting import split_sentences
 from grounding.bundle import FOLDER, MANIFEST
 from grounding.corpus import Corpus
+from grounding.methods.spanchain.chapters import chapters as cover_with_chapters
 from grounding.model import Model
 from grounding.moments import EncodedVideo, LongSentenceWarning, Moment
 from grounding.paragraph import Paragraph
-from grounding.predict import as_chapters, predict
+from grounding.predict import Predictions, predict
 from grounding.pretrained import PretrainedModel
+from grounding.query_text import Text, check_options, message_prefix, read_sentences
 
-Text = str | Sequence[str] | PathLike[str]
+SHORTEST_CHAPTER_SECONDS = 1.0
 Video = str | PathLike[str] | np.ndarray | EncodedVideo
 
 
@@ -68,21 +68,27 @@ class Grounder:
         return self.manifest.caveats
 
     def ground(
-        self, video: Video, text: Text, top: int = 1, unordered: bool = False, chapters: bool = False
+        self,
+        video: Video,
+        text: Text,
+        top: int = 1,
+        unordered: bool = False,
+        chapters: bool = False,
+        *,
+        shortest_chapter: float = 0,
+        keep_absent: bool = False,
     ) -> list[Moment]:
         """Return the `top` best moments of each sentence in turn, or as many as the method has.
 
         `text` is a paragraph, a list of sentences, or the `Path` of a text file. With `unordered`, each
-        sentence is grounded on its own. With `chapters`, the moments cover the video in order, without gaps.
-        The last video is remembered, so more queries on it are quick. Words past the model's limit are not
-        read, which gives a `LongSentenceWarning`.
+        sentence is grounded on its own. The last video is remembered, so more queries on it are quick.
+        Words past the model's limit are not read, which gives a `LongSentenceWarning`.
+
+        With `chapters`, the moments cover the video in order, without gaps. Each lasts `shortest_chapter`
+        seconds or more, if the video is long enough. A sentence that is probably absent gets a moment of no
+        length, unless `keep_absent` is given or all of them are absent.
         """
-        if top < 1:
-            raise InputError(f"--top must be at least 1, not {top}")
-        if chapters and (unordered or top > 1):
-            raise InputError(
-                "Chapters are in order and have no alternatives: leave out --unordered and --top"
-            )
+        check_options(top, unordered, chapters)
         sentences = self.sentences(text)
         clips, words = self._method_input(self.encode(video)), self._encode_text(sentences)
         if any(unread := self._unread_words(sentences)):
@@ -91,9 +97,9 @@ class Grounder:
         groups = [tuple(sentences[first : first + size]) for first in range(0, len(sentences), size)]
         paragraphs = [Paragraph("", group, (None,) * len(group)) for group in groups]
         answers = predict(self._method, Corpus(lambda _: clips, words.rows, words.vectors), paragraphs)
-        if chapters:
-            answers = as_chapters(answers, [len(sentences)], [clips.duration])
-        return [
+        if unordered or self.manifest.settings.get("unordered"):  # the model did not judge the order
+            answers = answers._replace(unordered=None)
+        moments = [
             Moment(
                 index,
                 sentence,
@@ -109,6 +115,10 @@ class Grounder:
             for rank, span in enumerate(ranked)
             if span not in ranked[:rank]  # a short video has few spans, and the last one repeats
         ]
+        if not chapters:
+            return moments
+        shortest = max(shortest_chapter, SHORTEST_CHAPTER_SECONDS)
+        return _as_chapters(moments, answers, clips.duration, shortest, keep_absent)
 
     def long_sentence_note(self, sentences: Sequence[str]) -> str:
         """Say which sentences have words that the model does not read. Empty if it reads them all."""
@@ -124,19 +134,7 @@ class Grounder:
 
     def sentences(self, text: Text) -> list[str]:
         """Return the sentences as they will be grounded. Raises if there is none, or one cannot be read."""
-        where = f"{text}: " if isinstance(text, PathLike) else ""
-        if isinstance(text, PathLike):
-            text = read_text(Path(text))
-        if not isinstance(text, Sequence) or not all(isinstance(part, str) for part in text):
-            raise InputError(f"The text must be a string, a list of strings or a Path, not {text!r:.80}")
-        if (size := len(text) if isinstance(text, str) else sum(map(len, text))) > TEXT_CHARACTERS:
-            raise InputError(f"{where}the text has {size:,} characters. The limit is {TEXT_CHARACTERS:,}")
-        sentences = split_sentences(text) if isinstance(text, str) else [one_line(part) for part in text]
-        if not any(sentences):
-            raise InputError(f"{where}the text is empty")
-        check_paragraph(f"{where}the text", len(sentences), "ground it in parts")
-        for number, sentence in enumerate(sentences, 1):
-            check_sentence(f"{where}sentence {number}", sentence)
+        where, sentences = message_prefix(text), read_sentences(text)
         words = self._encode_text(sentences)
         for number, sentence in enumerate(sentences, 1):
             if objection := self.model.text_encoder.objection(sentence):
@@ -203,3 +201,18 @@ class Grounder:
     def _unread_words(self, sentences: Sequence[str]) -> list[int]:
         words, most = self._encode_text(sentences), self.manifest.settings.get("max_words")
         return [words.unread_words(sentence, most) for sentence in sentences]
+
+
+def _as_chapters(
+    moments: Sequence[Moment], answers: Predictions, duration: float, shortest: float, keep_absent: bool
+) -> list[Moment]:
+    """Share the video among the sentences that are in it. A chapter has no confidence of its own."""
+    rows = [m.index for m in moments if keep_absent or not m.probably_absent] or [m.index for m in moments]
+    confidence = None if answers.confidence is None else answers.confidence[rows]
+    ends = dict(zip(rows, cover_with_chapters(answers.spans[rows], duration, confidence, shortest)[:, 1]))
+    chapters, start = [], 0.0
+    for moment in moments:
+        end = float(ends.get(moment.index, start))
+        chapters.append(replace(moment, start=start, end=end, confidence=None))
+        start = end
+    return chapters

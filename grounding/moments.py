@@ -5,6 +5,10 @@ from typing import Any
 
 from extractors.features import ClipFeatures
 
+# `Moment.absent` assumes even odds, but most sentences that people type are in the video.
+ABSENT_ABOVE = 0.75
+UNORDERED_ABOVE = 0.5
+
 
 @dataclass(frozen=True)
 class Moment:
@@ -17,6 +21,16 @@ class Moment:
     absent: float | None  # the chance that the sentence is not in the video
     unread_words: int = 0  # at the end of the sentence, past the model's --max-words
     unordered: float | None = None  # the chance that the paragraph is not in the order of the video
+
+    @property
+    def probably_absent(self) -> bool:
+        """Whether to treat the sentence as not in the video. Every format and export goes by this."""
+        return (self.absent or 0) > ABSENT_ABOVE
+
+    @property
+    def probably_unordered(self) -> bool:
+        """Whether the model found that the sentence's paragraph is not in the order of the video."""
+        return (self.unordered or 0) > UNORDERED_ABOVE
 
 
 @dataclass(frozen=True, eq=False)

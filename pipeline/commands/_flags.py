@@ -1,6 +1,6 @@
 """The flags that several subcommands share."""
 
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import PARSER, SUPPRESS, Action, ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,23 @@ def add_settings(
         parser.add_argument(
             flag(name), default=SUPPRESS, help=SUPPRESS if hidden else help_text(field), **options
         )
+
+
+def add_operands(parser: ArgumentParser, metavar: str, help: str) -> None:
+    """Gather the arguments that are not flags in `operands`. Call this after all flags are added.
+
+    Flags may stand anywhere among them. A subcommand's parser cannot do that, so it hands everything from
+    the first operand on to a second parser.
+    """
+    rest = ArgumentParser(parser.prog, f"%(prog)s [flags] {metavar} ...", parents=[parser], add_help=False)
+    rest.add_argument("operands", nargs="+", metavar=metavar, help=help)
+
+    class ParseRest(Action):
+        def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, *_: Any) -> None:  # type: ignore[override]
+            rest.parse_intermixed_args(values, namespace)
+
+    parser.usage = rest.usage
+    parser.add_argument("operands", nargs=PARSER, action=ParseRest, metavar=metavar, help=help)
 
 
 def add_model(parser: ArgumentParser) -> None:

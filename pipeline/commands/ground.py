@@ -1,136 +1,200 @@
 """`paraground ground`: find when each sentence happens in a video, or in each video of a folder."""
 
-import os
 import sys
+import threading
 import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from extractors.encoders import DEFAULT_ENCODER
 from extractors.support.atomic import write_text
 from extractors.support.errors import InputError, raise_together, reporting_errors
 from extractors.support.progress import log
 from extractors.support.settings import setting
 from extractors.support.text_files import one_line
 from grounding.moments import LongSentenceWarning
-from pipeline.commands._flags import add_model, add_settings
+from grounding.query_text import check_options, read_sentences
+from pipeline.commands._flags import add_operands, add_settings, add_store, chosen_store
 from pipeline.config import ModelConfig
 from pipeline.results.exports import ExportConfig, GroundedVideo
+from pipeline.results.grounded_video import ABSENT_REMARK
 
 if TYPE_CHECKING:
-    from grounding.grounder import Grounder, Text
+    from grounding.grounder import Grounder
+    from pipeline.commands._ground_inputs import Input, Request
+    from pipeline.results.export_paths import ExportPaths
 
 SUMMARY = "Find when each sentence happens in a video"
+_OPERANDS_HELP = (
+    "MODEL is a run's folder or a bundle; without it, a pretrained encoder answers with no training. "
+    "VIDEO is a video, a folder of them, or ready features. "
+    "TEXT is a paragraph, several sentences, or a .txt file"
+)
 
 
 @dataclass(frozen=True)
 class GroundConfig(ExportConfig, ModelConfig):
+    weights: str = setting("", "The encoder's folder or the backbone's file, if it cannot be downloaded")
+    encoder: str = setting("", f"With no MODEL: {DEFAULT_ENCODER} (default), siglip, a hub name or a folder")
     top: int = setting(1, "Answers for each sentence, where the method ranks them", low=1, high=100)
     unordered: bool = setting(False, "Ground each sentence on its own", keyed=False)
+    chapters: bool = setting(False, "Cover the video in order, without gaps", keyed=False)
+    keep_absent: bool = setting(
+        False, "Keep sentences that are probably absent in clips, subtitles and chapters", keyed=False
+    )
     duration: float = setting(0.0, "Seconds that ready features last")
     feature_rate: float = setting(0.0, "Rows a second in ready features")
     entry: str = setting("", "The one video to take from a folder or an HDF5 file")
 
 
-class _Input(NamedTuple):
-    name: str
-    path: Path
-    entry: str = ""  # the video's name within an HDF5 file that holds several
-
-
 def add_arguments(parser: ArgumentParser) -> None:
     add_settings(parser, GroundConfig)
-    add_model(parser)
-    parser.add_argument("video", type=Path, help="A video, a folder of them, or ready features")
-    parser.add_argument("text", nargs="+", help="A paragraph, several sentences, or a .txt file")
+    add_store(parser)
+    add_operands(parser, "[MODEL] VIDEO TEXT", _OPERANDS_HELP)
 
 
 def run(arguments: Namespace) -> None:
     """Write the answers for every video that can be read, and only then report those that failed."""
-    config, source = GroundConfig.pick(vars(arguments)), arguments.video
-    from extractors.feature_files import FEATURE_SUFFIXES
-    from grounding.grounder import Grounder
+    from pipeline.commands._ground_inputs import read_request
+
+    config, request = GroundConfig.pick(vars(arguments)), read_request(arguments.operands)
+    inputs, paths = _check_request(config, request)
+    if not inputs[0].is_features:
+        threading.Thread(target=_start_decoder, args=(inputs[0].path,), daemon=True).start()
+    grounder = _load(config, request.model)
+    with suppress(InputError):  # a store only saves time, so an unclear luigi.cfg must not stop the answer
+        grounder.store = chosen_store(arguments)
+    if not all(video.is_features for video in inputs):
+        grounder.model.require_video_encoder()
+    sentences = grounder.sentences(request.text)
+    long_note = grounder.long_sentence_note(sentences)
+    caveats = [*grounder.caveats, long_note] if long_note else grounder.caveats
+    if not paths.format.holds_notes:
+        for caveat in caveats:
+            log(caveat)
+    elif long_note and config.output:
+        log(long_note)
+
+    results, errors = list[GroundedVideo](), list[InputError]()
+    for video in inputs:
+        with reporting_errors(errors.append):
+            found = _ground(grounder, video, sentences, config, paths)
+            if paths.format.one_video:
+                _write_one_video(found, caveats, config, paths, video.name)
+            else:
+                results.append(found)
+            if config.clips:
+                _cut_clips(_kept(found, config), video, grounder.caveats, paths)
+    if results:
+        _write(paths.format.render(results, caveats), paths)
+    raise_together(errors, "videos failed")
+
+
+def _check_request(config: GroundConfig, request: "Request") -> tuple[list["Input"], "ExportPaths"]:
+    """Find the inputs and the outputs, and raise for all that is wrong before a model is loaded."""
+    from grounding.bundle import Manifest
+    from pipeline.commands._ground_inputs import find_inputs
     from pipeline.results.export_paths import ExportPaths
 
-    grounder = Grounder.load(arguments.model, config.device, config.weights)
-    text = _text_or_file(arguments.text)
-    sentences = grounder.sentences(text)
-    inputs = _find_inputs(source.expanduser(), grounder, config.entry)
+    model, source, text = request
+    if model and config.encoder:
+        raise InputError(f"{model}: a trained model cannot change its encoder. Leave out it or --encoder")
+    sentences = read_sentences(text)
+    inputs = find_inputs(source, not model or Manifest.read(model).extractor is not None, config.entry)
     if config.duration and len(inputs) > 1:
         raise InputError(
             f"{source}: holds {len(inputs):,} videos, and --duration is of one. Give --feature-rate"
         )
-    if config.clips and any(video.path.suffix.lower() in FEATURE_SUFFIXES for video in inputs):
-        raise InputError("--clips needs videos, not features")
     paths = ExportPaths(config, [video.name for video in inputs], source.is_dir())
+    if (config.clips or paths.format.needs_video) and any(video.is_features for video in inputs):
+        raise InputError(f"{'--clips' if config.clips else '--format edl'} needs videos, not features")
+    check_options(config.top, config.unordered, config.chapters or bool(paths.format.shortest_chapter))
+    if paths.format.check_count:
+        paths.format.check_count(len(sentences))
     text_files = [text] if isinstance(text, Path) else []
     paths.check(len(sentences), config.top, [*text_files, *(video.path for video in inputs)])
-    caveats = list(grounder.caveats)
-    if note := grounder.long_sentence_note(sentences):
-        caveats.append(note)
-        if config.output:
-            log(note)
-    results, errors = list[GroundedVideo](), list[InputError]()
-    for name, path, entry in inputs:
-        with (
-            reporting_errors(errors.append),
-            warnings.catch_warnings(action="ignore", category=LongSentenceWarning),
-        ):
-            video = grounder.encode(path, config.duration or None, config.feature_rate or None, entry)
-            moments = grounder.ground(video, sentences, config.top, config.unordered)
-            results.append(GroundedVideo(one_line(name), video.duration, moments))
-            if paths.file_per_video:
-                write_text(paths.output(name), paths.format.render(results[-1:], caveats))
-            if config.clips:
-                from extractors.video.cutting import cut
-
-                spans = {paths.clip(name, m.index, m.rank): (m.start, m.end) for m in moments}
-                cut(path, spans, " ".join(grounder.caveats))
-    if results and not paths.file_per_video:
-        answer = paths.format.render(results, caveats)
-        if config.output:
-            write_text(paths.output(), answer)
-        else:
-            sys.stdout.write(answer)
-    raise_together(errors, "videos failed")
+    return inputs, paths
 
 
-def _text_or_file(texts: Sequence[str]) -> "Text":
-    """Return the text arguments as a list of sentences, the path of a file, or one paragraph."""
-    if len(texts) > 1:
-        return texts
-    # Path.is_file would raise for a paragraph that is too long to be a file name.
-    is_file = texts[0].lower().endswith((".txt", ".md")) or os.path.isfile(texts[0])  # noqa: PTH113
-    return Path(texts[0]).expanduser() if is_file else texts[0]
+def _start_decoder(path: Path) -> None:
+    """Start the decoding process and read the file once, while the networks load. Errors come later."""
+    from extractors.config import DecodeConfig
+    from extractors.video.reading import scan
+
+    with suppress(InputError):
+        scan(path, DecodeConfig())
 
 
-def _find_inputs(source: Path, grounder: "Grounder", entry: str) -> list[_Input]:
-    """List the videos in a file or a folder, or only the one called `entry` if that is given."""
-    from extractors.feature_files import FEATURE_SUFFIXES, HDF5_SUFFIXES, list_entries, read_stored
-    from pipeline.datasets.names import VIDEO_SUFFIXES, match, walk
+def _load(config: GroundConfig, model: Path | None) -> "Grounder":
+    from grounding.grounder import Grounder
 
-    if source.is_dir():
-        reads_videos = grounder.manifest.extractor is not None
-        files = walk(source, VIDEO_SUFFIXES if reads_videos else FEATURE_SUFFIXES)
-        if not files and walk(source, VIDEO_SUFFIXES):
-            grounder.model.require_video_encoder()
-        if not files:
-            raise InputError(f"{source}: holds no {'videos' if reads_videos else 'feature files'}")
-    elif source.exists():
-        files = {str(source): source}
+    if model:
+        return Grounder.load(model, config.device, config.weights)
+    return Grounder.pretrained(config.encoder or DEFAULT_ENCODER, config.device, config.weights)
+
+
+def _ground(
+    grounder: "Grounder", video: "Input", sentences: Sequence[str], config: GroundConfig, paths: "ExportPaths"
+) -> GroundedVideo:
+    """Answer on one video, and log what the output will not say."""
+    encoded = grounder.encode(video.path, config.duration or None, config.feature_rate or None, video.entry)
+    shortest = paths.format.shortest_chapter
+    with warnings.catch_warnings(action="ignore", category=LongSentenceWarning):
+        moments = grounder.ground(
+            encoded,
+            sentences,
+            config.top,
+            config.unordered,
+            config.chapters or bool(shortest),
+            shortest_chapter=shortest,
+            keep_absent=config.keep_absent,
+        )
+    found = GroundedVideo(one_line(video.name), encoded.duration, moments, video.path)
+    notes = found.notes if config.output or not paths.format.holds_notes else []
+    leaves_out = (config.clips or config.chapters or paths.format.one_video) and not config.keep_absent
+    if leaves_out and found.without_absent().moments:
+        notes.append(found.left_out_note())
+    for note in filter(None, notes):
+        log(f"{found.name}: {note}")
+    return found
+
+
+def _kept(found: GroundedVideo, config: GroundConfig) -> GroundedVideo:
+    """Return the moments that become clips, subtitles, chapters or edits. Raises if there is none."""
+    kept = found if config.keep_absent else found.without_absent()
+    if not kept.moments:
+        raise InputError(
+            f"{found.name}: every sentence is {ABSENT_REMARK}, so no clips, subtitles, chapters or edit list "
+            "were made. Give --keep-absent to make them anyway"
+        )
+    return kept
+
+
+def _write_one_video(
+    found: GroundedVideo, caveats: Sequence[str], config: GroundConfig, paths: "ExportPaths", name: str
+) -> None:
+    kept = _kept(found, config)
+    if len(kept.moments) < len(found.moments):
+        caveats = [*caveats, found.left_out_note()]
+    _write(paths.format.render([kept], caveats), paths, name)
+
+
+def _write(answer: str, paths: "ExportPaths", name: str = "") -> None:
+    if paths.config.output:
+        write_text(paths.output(name), answer)
     else:
-        raise InputError(f"{source}: no such file or folder")
-    inputs = []
-    for name, path in sorted(files.items()):
-        if path.suffix.lower() in HDF5_SUFFIXES and not read_stored(path):
-            inputs += [_Input(entry_name, path, entry_name) for entry_name in list_entries(path)]
-        else:
-            inputs.append(_Input(name, path))
-    if entry:
-        chosen = match([entry], [video.name for video in inputs], lambda _: source).get(entry)
-        inputs = [video for video in inputs if video.name == chosen]
-    if not inputs:
-        raise InputError(f"{source}: holds no video {entry}".rstrip())
-    return inputs
+        sys.stdout.write(answer)
+
+
+def _cut_clips(found: GroundedVideo, video: "Input", caveats: Sequence[str], paths: "ExportPaths") -> None:
+    """Cut out each moment. A clip's comment has the caveats, and says if its sentence is probably absent."""
+    from extractors.video.cutting import cut
+
+    for absent, notes in ((False, caveats), (True, [*caveats, f"The sentence is {ABSENT_REMARK}."])):
+        moments = [moment for moment in found.moments if moment.probably_absent == absent]
+        if spans := {paths.clip(video.name, m.index, m.rank): (m.start, m.end) for m in moments}:
+            cut(video.path, spans, " ".join(notes))

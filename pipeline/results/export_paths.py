@@ -9,7 +9,7 @@ from extractors.support.errors import InputError, abbreviate
 from pipeline.datasets.names import strip_extensions
 from pipeline.results.exports import FORMATS, ExportConfig, Format
 
-_BY_EXTENSION = {format.extension: format for format in FORMATS.values()}
+_BY_EXTENSION = {format.extension: format for format in FORMATS.values() if not format.shortest_chapter}
 
 
 @dataclass(frozen=True)

@@ -7,37 +7,19 @@ extensions of `--output` and their help follow from that table.
 import html
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from extractors.support.progress import count_noun
 from extractors.support.settings import Config, setting
 from grounding.moments import Moment
 from pipeline.csv_files import format_table
+from pipeline.results.edit_list import as_edl, require_few_events
+from pipeline.results.grounded_video import GroundedVideo, caption, remark
 from pipeline.results.tables import Cell, Spread, Table
+from pipeline.results.youtube import SHORTEST_SECONDS, as_youtube, require_enough_chapters
 
-# `Moment.absent` assumes even odds, but most sentences that people type are in the video.
-ABSENT_ABOVE = 0.75
-
-
-@dataclass(frozen=True)
-class GroundedVideo:
-    """The moments that were found in one video."""
-
-    name: str
-    duration: float  # seconds
-    moments: Sequence[Moment]
-
-    def rows(self) -> list[dict[str, Any]]:
-        """Return a row for each moment, without the columns that the method does not give."""
-        return [
-            {
-                name: round(value, 3) if isinstance(value, float) else value
-                for name, value in asdict(moment).items()
-                if value is not None and name != "unread_words"  # the caveats report these
-            }
-            for moment in self.moments
-        ]
+# SubRip has no escapes. An invisible word joiner breaks up tags and codes. Players hide what is in braces.
+_SRT_MARKUP = str.maketrans({"<": "<\u2060", ">": "\u2060>", "\\": "\\\u2060", "{": "\uff5b", "}": "\uff5d"})
 
 
 def clock(seconds: float) -> str:
@@ -46,23 +28,14 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60:02d}:{minutes % 60:02d}:{milliseconds / 1000:06.3f}"
 
 
-def remark(moment: Moment) -> str:
-    """Return the warnings to show beside a moment, or an empty string."""
-    remarks = []
-    if (moment.absent or 0) > ABSENT_ABOVE:
-        remarks.append("probably not in this video")
-    if moment.unread_words:
-        remarks.append(f"last {count_noun(moment.unread_words, 'word')} not read")
-    return ", ".join(remarks)
-
-
 def as_table(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
     parts = ["\n".join(caveats)] if caveats else []
     for video in videos:
         numbers = ["start", "end"] if video.moments[0].confidence is None else ["start", "end", "confidence"]
         rows = [_table_row(moment, numbers) for moment in video.moments]
         columns = ["", *map(str.capitalize, numbers), "Sentence"]
-        parts.append(Table(f"{video.name}, {video.duration:.1f} s", columns, rows).text())
+        table = Table(f"{video.name}, {video.duration:.1f} s", columns, rows)
+        parts.append("\n".join([table.text(), *video.notes]))
     return "\n\n".join(parts) + "\n"
 
 
@@ -75,38 +48,54 @@ def _table_row(moment: Moment, numbers: Sequence[str]) -> list[Cell]:
 
 
 def as_json(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
-    entries = [{"video": v.name, "duration": round(v.duration, 3), "moments": v.rows()} for v in videos]
+    entries = [
+        {"video": v.name, "duration": round(v.duration, 3), "moments": v.rows()}
+        | ({"notes": v.notes} if v.notes else {})
+        for v in videos
+    ]
     return json.dumps({"caveats": caveats, "videos": entries}, indent=2, ensure_ascii=False) + "\n"
 
 
 def as_csv(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
-    caveat_column = {"caveats": " ".join(caveats)} if caveats else {}
-    rows = [
-        {"video": video.name, **row, "duration": round(video.duration, 3), **caveat_column}
-        for video in videos
-        for row in video.rows()
-    ]
+    rows = []
+    has_caveats = caveats or any(video.notes for video in videos)
+    for video in videos:
+        shared = {"duration": round(video.duration, 3)}
+        caveat_column = {"caveats": " ".join([*caveats, *video.notes])} if has_caveats else {}
+        rows += [{"video": video.name, **row, **shared, **caveat_column} for row in video.rows()]
     return format_table(list(rows[0]), (list(row.values()) for row in rows))
 
 
 def as_vtt(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
-    """Write each sentence's best moment in one video. WebVTT requires them in order of their starts."""
     (video,) = videos
-    best = sorted((m for m in video.moments if m.rank == 1), key=lambda m: (round(m.start, 3), -m.end))
-    notes = [f"NOTE {html.escape(caveat, quote=False)}" for caveat in caveats]
-    cues = [
-        f"{moment.index + 1}\n{clock(moment.start)} --> {clock(max(moment.end, moment.start + 0.001))}\n"
-        + html.escape(moment.sentence, quote=False)
-        for moment in best
-    ]
+    notes = [f"NOTE {html.escape(note, quote=False)}" for note in (*caveats, *video.notes)]
+    cues = [f"{m.index + 1}\n{times}\n{html.escape(caption(m), quote=False)}" for m, times in _cues(video)]
     return "\n\n".join(["WEBVTT", *notes, *cues]) + "\n"
+
+
+def as_srt(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
+    (video,) = videos
+    return "".join(
+        f"{number}\n{times.replace('.', ',')}\n{caption(moment).translate(_SRT_MARKUP)}\n\n"
+        for number, (moment, times) in enumerate(_cues(video), 1)
+    )
+
+
+def _cues(video: GroundedVideo) -> list[tuple[Moment, str]]:
+    """Return each sentence's best moment with its line of times, in order of their starts."""
+    best = sorted(video.best, key=lambda m: (round(m.start, 3), -m.end))
+    return [(m, f"{clock(m.start)} --> {clock(max(m.end, m.start + 0.001))}") for m in best]
 
 
 class Format(NamedTuple):
     title: str  # for the help and for messages
     extension: str
     render: Callable[[Sequence[GroundedVideo], Sequence[str]], str]  # from the videos and the caveats
-    one_video: bool = False  # whether a file can hold only one video
+    one_video: bool = False  # whether a file can hold only one video; such a file leaves out absent sentences
+    holds_notes: bool = True  # if not, the command must show the caveats and the videos' notes itself
+    needs_video: bool = False  # whether `GroundedVideo.path` must be a video's file
+    shortest_chapter: float = 0  # seconds; above 0 if the moments must be chapters
+    check_count: Callable[[int], None] | None = None  # raises if it cannot hold that many sentences
 
 
 FORMATS = {
@@ -114,8 +103,20 @@ FORMATS = {
     "json": Format("JSON", ".json", as_json),
     "csv": Format("CSV", ".csv", as_csv),
     "vtt": Format("WebVTT", ".vtt", as_vtt, one_video=True),
+    "srt": Format("SubRip", ".srt", as_srt, one_video=True, holds_notes=False),
+    "youtube": Format(
+        "YouTube chapter",
+        ".txt",
+        as_youtube,
+        one_video=True,
+        holds_notes=False,
+        shortest_chapter=SHORTEST_SECONDS,
+        check_count=require_enough_chapters,
+    ),
+    "edl": Format(
+        "CMX 3600", ".edl", as_edl, one_video=True, needs_video=True, check_count=require_few_events
+    ),
 }
-_ONE_VIDEO_TITLES = " or ".join(format.title for format in FORMATS.values() if format.one_video)
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,6 @@ class ExportConfig(Config):
     """In which format the answers are written, and where."""
 
     format: str = setting("auto", "auto follows --output, or is a table", choices=("auto", *FORMATS))
-    output: str = setting("", f"File to write; for the {_ONE_VIDEO_TITLES} of several videos, a folder")
+    output: str = setting("", "File to write, or a folder if each of several videos needs its own file")
     clips: str = setting("", "Folder for the moments, cut out as MP4 files")
     overwrite: bool = setting(False, "Replace files that are already there", keyed=False)
