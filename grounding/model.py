@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from extractors import feature_cache
+from extractors.encoders.files import identity
 from extractors.feature_files import read_stored
 from extractors.features import ClipFeatures
 from extractors.pca import read_pca
@@ -78,13 +79,20 @@ class Model:
             file = self.folder / (self.manifest.backbone_file or "backbone")
         if encoder.config.precision == "int8" and not has_int8(self.device):  # it only saved time
             encoder = replace(encoder, config=replace(encoder.config, precision="auto"))
-        return encoder.load(encoder.find_weights(file, feature_cache.digest_of), self.device)
+        try:
+            file = encoder.find_weights(file, feature_cache.digest_of)
+        except InputError as error:
+            if file:
+                raise
+            raise InputError(f"{error}. You can also give the file with --weights") from error
+        return encoder.load(file, self.device)
 
     def encode_file(self, path: Path, store: Path | None = None) -> EncodedVideo:
         """Return a video's features: from the cache, from `store` if it has them, or else by encoding it."""
         encoder, state = self.require_video_encoder(), feature_cache.file_state(path)
         recipe, digest = encoder.feature_recipe(), feature_cache.digest_of(path)
-        clips = feature_cache.load_features(recipe, digest)
+        key = self._cache_key(encoder)
+        clips = feature_cache.load_features(key, digest)
         # Other backbones' stored features may be from a release that misread the video.
         if not clips and store and encoder.is_picture_tower:
             with suppress(InputError, StopIteration):
@@ -94,8 +102,18 @@ class Model:
             clips = self.video_encoder.encode_file(path)
             if feature_cache.file_state(path) != state:
                 raise InputError(f"{path}: changed while it was read. Try again")
-            feature_cache.save_features(recipe, digest, clips)
+            feature_cache.save_features(key, digest, clips)
         return EncodedVideo(str(path), clips, recipe)
+
+    def _cache_key(self, encoder: VideoEncoder) -> object:
+        """A file that is given for default weights cannot always be verified, so it is part of the key."""
+        recipe, given = encoder.feature_recipe(), self._weights
+        if not given or encoder.weights != "default":
+            return recipe
+        if not encoder.is_picture_tower:
+            return [recipe, feature_cache.digest_of(given) if given.is_file() else ""]
+        content = identity(encoder.backbone, given, feature_cache.digest_of)
+        return recipe if content == self.manifest.encoder else [recipe, content]
 
     def project(self, video: EncodedVideo) -> ClipFeatures:
         """Return the features under the model's PCA. Those of another extractor or PCA are refused."""

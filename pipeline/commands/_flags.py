@@ -34,7 +34,7 @@ def add_operands(parser: ArgumentParser, metavar: str, help: str) -> None:
     rest.add_argument("operands", nargs="+", metavar=metavar, help=help)
 
     class ParseRest(Action):
-        def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, *_: Any) -> None:  # type: ignore[override]
+        def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, *_: Any) -> None:
             rest.parse_intermixed_args(values, namespace)
 
     parser.usage = rest.usage

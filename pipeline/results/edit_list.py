@@ -68,7 +68,7 @@ def _read_source(path: Path) -> _Source:
 
     with open_video(path) as (container, picture):
         rate = float(picture.guessed_rate or picture.average_rate or 0)
-        tags = [part.metadata for part in (picture, container, *container.streams)]
+        tags = [picture.metadata, container.metadata, *(stream.metadata for stream in container.streams)]
         first = next((value for tag in tags for key, value in tag.items() if key.lower() == "timecode"), "")
         start = float((picture.start_time or 0) * (picture.time_base or 0))
         start -= (container.start_time or 0) / av.time_base
