@@ -1,6 +1,6 @@
 """Examples, and padded batches of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -16,6 +16,10 @@ VIDEO_FIELDS = ("durations", "videos")
 CLIP_FIELDS = ("clips", "clip_times", "clip_mask")
 SENTENCE_FIELDS = ("sentence_mask", "spans", "span_mask")
 WORD_FIELDS = ("words", "word_mask")
+
+BATCH_SIZE = 64
+BATCH_CLIPS = 1 << 16  # most clips in a batch, with padding, so long videos go fewer at a time
+BATCH_PAIRS = 1 << 20  # most pairs of sentences in a batch, since they attend to each other
 
 
 @dataclass(frozen=True)
@@ -124,3 +128,16 @@ def _pad(arrays: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
     for row, array in zip(padded, arrays):
         row[: len(array)] = array
     return torch.from_numpy(padded), torch.from_numpy(np.arange(lengths.max()) < lengths[:, None])
+
+
+def example_batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
+    """Group examples, which come in rising order of sentence count, into batches within the limits."""
+    batch: list[Example] = []
+    for example in examples:
+        clips = (len(batch) + 1) * max(len(each.clips.values) for each in (*batch, example))
+        pairs = (len(batch) + 1) * len(example.words) ** 2  # the newest has the most sentences
+        if len(batch) == BATCH_SIZE or (batch and (clips > BATCH_CLIPS or pairs > BATCH_PAIRS)):
+            yield batch
+            batch = []
+        batch.append(example)
+    yield batch

@@ -1,13 +1,17 @@
 """Turns paragraphs into examples, reading each video's features when they are first needed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from extractors.features import ClipFeatures
 from grounding.batch import Example
 from grounding.paragraph import Paragraph
+
+if TYPE_CHECKING:
+    from grounding.methods.base import Method
 
 CACHE_BYTES = 2 << 30
 
@@ -47,3 +51,8 @@ class FeatureCache:
             self.free_bytes -= clips.values.nbytes
             self.cached[video] = clips
         return clips
+
+
+def condensed_corpus(corpus: Corpus, method: "Method") -> Corpus:
+    """Return a corpus whose videos have passed through `method.condense` and are cached."""
+    return replace(corpus, features=FeatureCache(lambda video: method.condense(corpus.features(video))))

@@ -1,22 +1,18 @@
 """Runs a method on many paragraphs, in batches, and gathers its answers."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from grounding.batch import Batch, Example
-from grounding.corpus import Corpus, FeatureCache
+from grounding.batch import Batch, example_batches
+from grounding.corpus import Corpus
 from grounding.methods.base import Method
 from grounding.methods.spanchain.chapters import chapters
 from grounding.paragraph import Paragraph
 
-BATCH_SIZE = 64
-BATCH_CLIPS = 1 << 16  # most clips in a batch, with padding, so long videos go fewer at a time
-BATCH_PAIRS = 1 << 20  # most pairs of sentences in a batch, since they attend to each other
 HEAT_BINS = 96
 
 
@@ -31,11 +27,6 @@ class Predictions(NamedTuple):
     confidence: np.ndarray | None = None  # [S, ranks]
     absent: np.ndarray | None = None  # [S]
     unordered: np.ndarray | None = None  # [S]: the same for all sentences of a paragraph
-
-
-def condensed_corpus(corpus: Corpus, method: Method) -> Corpus:
-    """Return a corpus whose videos have passed through `method.condense` and are cached."""
-    return replace(corpus, features=FeatureCache(lambda video: method.condense(corpus.features(video))))
 
 
 @torch.inference_mode()
@@ -79,19 +70,6 @@ def as_chapters(answers: Predictions, counts: Sequence[int], durations: Sequence
             )
         )
     return answers._replace(spans=np.concatenate(spans)[:, None], confidence=None)
-
-
-def example_batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
-    """Group examples, which come in rising order of sentence count, into batches within the limits."""
-    batch: list[Example] = []
-    for example in examples:
-        clips = (len(batch) + 1) * max(len(each.clips.values) for each in (*batch, example))
-        pairs = (len(batch) + 1) * len(example.words) ** 2  # the newest has the most sentences
-        if len(batch) == BATCH_SIZE or (batch and (clips > BATCH_CLIPS or pairs > BATCH_PAIRS)):
-            yield batch
-            batch = []
-        batch.append(example)
-    yield batch
 
 
 def _heat_in_bins(heat: Tensor, batch: Batch) -> Tensor:

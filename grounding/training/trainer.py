@@ -17,10 +17,10 @@ from extractors.support.errors import InputError
 from extractors.support.progress import log, progress_bar
 from grounding.batch import Batch
 from grounding.config import TrainConfig
-from grounding.corpus import Corpus
+from grounding.corpus import Corpus, condensed_corpus
 from grounding.methods.base import Method
 from grounding.paragraph import Paragraph, true_spans
-from grounding.predict import Predictions, condensed_corpus, predict
+from grounding.predict import Predictions, predict
 from grounding.scoring.controls import half_wrong_words
 from grounding.scoring.metrics import iou
 from grounding.training.checkpoints import load_state, save_state

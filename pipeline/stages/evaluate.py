@@ -112,7 +112,8 @@ def _predict(
     plan: RunPlan, method: "Method", corpus: "Corpus", paragraphs: list[Paragraph], index: FeatureIndex
 ) -> "tuple[Predictions, dict[str, np.ndarray], dict[str, Any]]":
     """Return the answers, the spans under each control, and the measures that need the model itself."""
-    from grounding.predict import as_chapters, condensed_corpus, predict
+    from grounding.corpus import condensed_corpus
+    from grounding.predict import as_chapters, predict
     from grounding.scoring.consistency import joined_pairs, semantic_consistency
     from grounding.scoring.controls import half_wrong_words, wrong_video, wrong_words
 

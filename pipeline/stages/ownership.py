@@ -87,7 +87,8 @@ def load_verified_weights(plan: RunPlan, method: "Method", corpus: "Corpus") -> 
 
 def _answers_as_before(plan: RunPlan, method: "Method", corpus: "Corpus") -> bool:
     """Compare with the validation score, or else with an earlier evaluation. True if there is neither."""
-    from grounding.predict import condensed_corpus, predict
+    from grounding.corpus import condensed_corpus
+    from grounding.predict import predict
     from grounding.training.trainer import first_answer_ious
 
     corpus = condensed_corpus(corpus, method)

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from grounding.batch import Batch, Example
+from grounding.batch import Batch, Example, example_batches
 from grounding.config import PretrainedSpanChainConfig
-from grounding.corpus import Corpus
+from grounding.corpus import Corpus, condensed_corpus
 from grounding.methods.augmentation import excerpt, random_sentence_subset
 from grounding.methods.base import Answers
 from grounding.methods.layers import masked_mean
@@ -26,7 +26,6 @@ from grounding.methods.spanchain.spans import USUAL_ROOM, Sizes, StyledSpans, se
 from grounding.methods.spanchain.styles import ACTIONS, PARTS, WEIGHING
 from grounding.methods.spanchain.zeroshot import ZeroShot
 from grounding.paragraph import Paragraph
-from grounding.predict import condensed_corpus, example_batches
 from grounding.scoring.controls import half_wrong_words
 
 STEP_SPANS = 1 << 20  # a training step takes as many of its paragraphs as have about this many spans

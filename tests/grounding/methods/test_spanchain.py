@@ -11,7 +11,7 @@ from grounding.baselines import equal_split
 from extractors.features import ClipFeatures
 from grounding.batch import Batch, Example
 from grounding.config import TrainConfig
-from grounding.corpus import Corpus
+from grounding.corpus import Corpus, condensed_corpus
 from grounding.methods import METHODS
 from grounding.methods.augmentation import excerpt
 from grounding.methods.calibration import Calibration
@@ -20,7 +20,7 @@ from grounding.methods.spanchain.decoding import decode, expected_iou
 from grounding.methods.spanchain.grid import Grid, boundaries, ladder
 from grounding.methods.spanchain.matcher import Embedding, contrastive_loss
 from grounding.paragraph import Paragraph, true_spans
-from grounding.predict import condensed_corpus, predict
+from grounding.predict import predict
 from grounding.scoring.controls import half_wrong_words
 from grounding.scoring.metrics import auc, calibration_by_fifths, iou
 from grounding.training.trainer import Trainer

@@ -164,7 +164,7 @@ def test_the_feature_cache_is_bounded(world):
 @pytest.mark.parametrize("name", METHODS)
 def test_features_that_do_not_fit_train_the_same(world, name, tmp_path, monkeypatch):
     cached = fit(world, name, tmp_path / "a")
-    monkeypatch.setattr("grounding.predict.FeatureCache", lambda read: FeatureCache(read, free_bytes=0))
+    monkeypatch.setattr("grounding.corpus.FeatureCache", lambda read: FeatureCache(read, free_bytes=0))
     streamed = fit(world, name, tmp_path / "b")
     assert (
         cached.corpus.features.cached
