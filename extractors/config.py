@@ -1,6 +1,7 @@
 """Settings of the stages that turn pixels and words into arrays."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from extractors.backbones import BACKBONES, as_trained, find_backbone
 from extractors.support.settings import Config, setting
@@ -18,10 +19,23 @@ class DeviceConfig(Config):
 class DecodeConfig(Config):
     decoder: str = setting("pyav", "Video decoder", choices=("pyav", "decord"))
     fps: float = setting(0.0, "Frames a second to sample; 0 takes every frame", high=1000)
+    decoding: str = setting(
+        "complete",
+        "Decode every frame, or only those that the samples need, preferring keyframes",
+        choices=("complete", "fast"),
+    )
     keep_frames: bool = setting(False, "Also store the resized frames, for extraction to read", keyed=False)
     video_timeout: float = setting(
         60.0, "Seconds without progress after which a video counts as hanging", low=0.5, keyed=False
     )
+
+    @property
+    def is_fast(self) -> bool:
+        return self.decoding == "fast" and self.decoder == "pyav"
+
+    def keyed(self) -> dict[str, Any]:
+        """Leave `decoding` out at its default, as it is in the keys from before it existed."""
+        return {name: value for name, value in super().keyed().items() if name != "decoding" or self.is_fast}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# After the name of an interpolation, it resizes colour as finely as brightness. Without it, FFmpeg takes
+# a shortcut at even widths that also darkens the picture by about one level.
+FULL_COLOUR = ", full colour"
+
 
 @dataclass(frozen=True)
 class Geometry:
@@ -12,7 +16,11 @@ class Geometry:
     short_side: int
     crop: int
     fixed_width: int = 0  # if set, every frame becomes fixed_width x short_side, whatever its shape
-    interpolation: str = "bilinear"  # or bicubic
+    interpolation: str = "bilinear"  # or bicubic; FULL_COLOUR may follow
+
+    @property
+    def is_bilinear(self) -> bool:
+        return self.interpolation.startswith("bilinear")
 
     def resized(self, width: int, height: int) -> tuple[int, int]:
         """Return the width and height that a frame has after resizing and before cropping."""

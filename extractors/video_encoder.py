@@ -19,7 +19,7 @@ from extractors.support.checksums import key_of, sha256
 from extractors.support.downloads import download
 from extractors.support.errors import InputError
 from extractors.support.progress import progress_bar
-from extractors.video.reading import scan, stream_frames
+from extractors.video.reading import sample, scan, stream_frames
 from extractors.video.timeline import Timeline, plan_clips
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class VideoEncoder:
 
     def clips(self, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
         """Return each clip's positions among the sampled frames, and its start and end time."""
-        times = timeline.sample(self.decode.fps)[1]
+        times = sample(timeline, self.decode)[1]
         return plan_clips(times, timeline.duration, self.config.clip_length, self.config.stride)
 
     def load(self, file: Path | None, device: "torch.device") -> "LoadedVideoEncoder":

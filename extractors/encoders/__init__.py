@@ -8,7 +8,7 @@ from extractors.support.errors import InputError, unknown_name_error
 from extractors.support.registry import Registry
 
 BACKBONE_PREFIX = "encoder:"  # an encoder's picture tower is the backbone "encoder:<name>"
-SAMPLING = {"clip_length": 1, "fps": 1}
+SAMPLING = {"clip_length": 1, "fps": 1, "decoding": "fast"}
 _CONTENT_KEY = re.compile("[0-9a-f]{24}")  # how a model from a folder is named in keys and bundles
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 

@@ -1,5 +1,6 @@
 """An encoder's picture tower, as a backbone."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -8,7 +9,7 @@ from extractors.config import ExtractConfig
 from extractors.encoders import find_encoder
 from extractors.encoders.files import ModelFiles, find_files
 from extractors.encoders.towers import format_of, reporting_bad_files
-from extractors.geometry import Geometry
+from extractors.geometry import FULL_COLOUR, Geometry
 
 
 class EncoderBackbone(FrameBackbone):
@@ -25,7 +26,7 @@ class EncoderBackbone(FrameBackbone):
     def geometry_of(cls, name: str, weights: Path | None) -> Geometry:
         files = find_files(name, weights, with_weights=weights is not None)
         with reporting_bad_files(files):
-            return format_of(files).preprocessing(files).geometry
+            return _in_full_colour(format_of(files).preprocessing(files).geometry)
 
     @classmethod
     def build(cls, name: str, config: ExtractConfig, weights: Path | None) -> Self:
@@ -39,4 +40,9 @@ class EncoderBackbone(FrameBackbone):
     def _from_files(cls, files: ModelFiles) -> Self:
         with reporting_bad_files(files):
             steps = format_of(files).preprocessing(files)
-            return cls(format_of(files).picture_tower(files), steps.geometry, steps.mean, steps.std)
+            tower = format_of(files).picture_tower(files)
+            return cls(tower, _in_full_colour(steps.geometry), steps.mean, steps.std)
+
+
+def _in_full_colour(geometry: Geometry) -> Geometry:
+    return replace(geometry, interpolation=geometry.interpolation + FULL_COLOUR)

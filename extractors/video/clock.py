@@ -32,6 +32,8 @@ class Clock:
     shifts: dict[int, dict[int, float | None]]
     restarts: int
     holds_ends: bool  # whether the first or the last picture is held
+    keyframes: np.ndarray  # the numbers of the frames that need no other frame
+    first_stamp: float  # seconds on the file's clock, of the first frame
 
 
 @dataclass
@@ -48,6 +50,7 @@ class _Run:
     evenly_spaced: bool = False  # some frames have no stamps, so all are taken to be evenly spaced
     stray_frames: int = 0  # frames at its end whose stamps are wrong
     lengths: dict[int, int] = field(default_factory=dict)  # of a picture's packets, by stamp
+    key_stamps: list[int] = field(default_factory=list)
 
     def stamps(self) -> tuple[np.ndarray, int]:
         """Return the rising stamps of the frames, and the length of the last frame."""
@@ -106,6 +109,8 @@ class _Track:
             self.last_dts = dts
         if self.is_picture:
             run.lengths[stamp] = length
+            if packet.is_keyframe:
+                run.key_stamps.append(stamp)
         return True
 
 
@@ -136,6 +141,7 @@ class ClockReader:
         for index, run in self._sound_runs():
             shifts[index][run.first_packet] = None
         part_times, elapsed, holds_ends = [], 0.0, False
+        is_keyframe, first_stamps = [], []
         for part, sounds in zip(parts, self._sounds_of(parts)):
             stamps, last_length = part.stamps()
             if part is parts[0] and first_shown is not None and not picture.uses_dts:
@@ -143,6 +149,8 @@ class ClockReader:
             times = (stamps - stamps[0]) * picture.tick
             length = float(times[-1] + (last_length * picture.tick or self._frame_seconds))
             first = float(stamps[0] * picture.tick)
+            is_keyframe.append(np.isin(stamps, part.key_stamps))
+            first_stamps.append(first)
             sound_runs = [run for _, run in sounds if not _crosses_parts(run, parts)]
             start = min([first if picture.may_jump else part.start, *(run.start for run in sound_runs)])
             end = max([first + length, *(run.end for run in sound_runs)])
@@ -155,7 +163,8 @@ class ClockReader:
             elapsed += lead + length + tail
             holds_ends = holds_ends or bool(lead or tail)
         duration = without_float_error(elapsed)
-        return Clock(np.concatenate(part_times), duration, shifts, len(parts) - 1, holds_ends)
+        times, keyframes = np.concatenate(part_times), np.flatnonzero(np.concatenate(is_keyframe))
+        return Clock(times, duration, shifts, len(parts) - 1, holds_ends, keyframes, first_stamps[0])
 
     def _sound_runs(self) -> list[tuple[int, _Run]]:
         """Return every run of sound, with the index of its stream."""
@@ -177,6 +186,7 @@ class ClockReader:
                 for sound in sounds
             ):
                 before.lengths |= run.lengths
+                before.key_stamps += run.key_stamps
                 before.evenly_spaced = False  # even spacing would close the gap
                 before.end, before.last_position = run.end, run.last_position
             else:

@@ -42,7 +42,7 @@ def needs_mapping(frame: av.VideoFrame) -> bool:
 
 
 def to_rgb(
-    scaler: VideoReformatter, frame: av.VideoFrame, width: int, height: int, kernel: str = "BILINEAR"
+    scaler: VideoReformatter, frame: av.VideoFrame, width: int, height: int, kernel: str | int = "BILINEAR"
 ) -> np.ndarray:
     """Resize the frame and return it as RGB uint8 [height, width, 3]."""
     if not needs_mapping(frame):

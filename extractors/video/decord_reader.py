@@ -28,7 +28,7 @@ def read_frames(
         ) from error
 
     copies = np.bincount(wanted)
-    kernel = InterpolationMode.BILINEAR if geometry.interpolation == "bilinear" else InterpolationMode.BICUBIC
+    kernel = InterpolationMode.BILINEAR if geometry.is_bilinear else InterpolationMode.BICUBIC
     with as_input_error(path, "decord cannot read it; use --decoder pyav", decord.DECORDError, RuntimeError):
         reader = decord.VideoReader(str(path.absolute()), num_threads=1)
         _check_agreement(path, timeline, reader.get_frame_timestamp(range(len(reader)))[:, 0])

@@ -33,6 +33,7 @@ _SPARE_BYTES = 32 << 20
 
 _idle_processes: list["_DecoderProcess"] = []
 _pipe_to_parent: IO[bytes] | None = None  # set only in a decoding process
+_pipe_lock = threading.Lock()  # every decoding thread reports that it is alive
 _last_report_time = 0.0
 
 
@@ -224,5 +225,6 @@ def _handle_request(
 
 def _send(kind: str, value: object = None) -> None:
     assert _pipe_to_parent
-    pickle.dump((kind, value), _pipe_to_parent, pickle.HIGHEST_PROTOCOL)
-    _pipe_to_parent.flush()
+    with _pipe_lock:
+        pickle.dump((kind, value), _pipe_to_parent, pickle.HIGHEST_PROTOCOL)
+        _pipe_to_parent.flush()

@@ -1,23 +1,25 @@
 """Reads videos with PyAV: the timeline from the packets, and the frames as a stream."""
 
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
 from extractors.geometry import Geometry
 from extractors.support.errors import InputError
 from extractors.support.limits import check_length, check_picture
 from extractors.support.progress import log
 from extractors.video.clock import BROADCAST_FORMATS, Clock, ClockReader, counts_frames, has_stray_stamp
-from extractors.video.colour import has_unknown_matrix, needs_mapping, replace_unknown_matrix, to_rgb
+from extractors.video.colour import has_unknown_matrix, needs_mapping, replace_unknown_matrix
 from extractors.video.containers import is_unfinished
 from extractors.video.isolation import is_machine_fault, report_alive, require_memory
 from extractors.video.pictures import Picture, PixelShape, deinterlaced, orientation
+from extractors.video.shrinking import Shrinker, with_still_pictures_repeated
+from extractors.video.sparse_reader import read_sparsely
 from extractors.video.timeline import USUAL_RATE, Timeline
 from extractors.video.tracks import open_video, picture_tracks, sound_tracks
 
@@ -103,6 +105,8 @@ def timeline_of(path: Path, video: Survey) -> Timeline:
         mirrored=mirrored,
         corrects_pictures=corrects_pictures,
         restarts=clock.restarts,
+        keyframes=clock.keyframes,
+        first_stamp=clock.first_stamp,
     )
     damaged = max(video.lost_at_start, _count_damaged(path, timeline) if video.suspect else 0)
     if damaged:
@@ -123,20 +127,32 @@ def read_frames(
     path: Path, timeline: Timeline, wanted: np.ndarray, geometry: Geometry
 ) -> Iterator[np.ndarray]:
     """Yield upright RGB uint8 [crop, crop, 3] for each frame number in `wanted`, which must be sorted."""
-    scaler, turns = VideoReformatter(), round(timeline.rotation / 90) % 4
-    kernel = "BILINEAR" if geometry.interpolation == "bilinear" else "BICUBIC"
-    copies = np.bincount(wanted, minlength=len(timeline.times))
-    for number, frame, pixel_aspect in read_pictures(path, timeline):
-        if not copies[number]:
-            continue
-        shown_width = max(round(frame.width * float(pixel_aspect)), 1)
-        if turns % 2:
-            height, width = geometry.resized(frame.height, shown_width)
-        else:
-            width, height = geometry.resized(shown_width, frame.height)
-        small = to_rgb(scaler, frame, width, height, kernel)
-        upright = np.rot90(small[:, ::-1] if timeline.mirrored else small, turns)
-        yield from [geometry.cropped(upright)] * copies[number]
+    shrink, copies = Shrinker(timeline, geometry), np.bincount(wanted, minlength=len(timeline.times))
+    for picture in read_pictures(path, timeline):
+        if copies[picture.number]:
+            yield from [shrink(picture)] * copies[picture.number]
+
+
+def read_frames_fast(
+    path: Path, timeline: Timeline, wanted: np.ndarray, geometry: Geometry, threads: int = 1
+) -> Iterator[np.ndarray]:
+    """Yield frames like `read_frames`, but decode only what they need.
+
+    A picture that has hardly changed is given as an exact repeat, which is then not encoded again.
+    """
+
+    def frames() -> Iterator[np.ndarray]:
+        copies, done = np.bincount(wanted), 0
+        with closing(read_sparsely(path, timeline, wanted, Shrinker(timeline, geometry), threads)) as found:
+            for number, frame in found:
+                if done == len(wanted) or number != wanted[done]:
+                    break
+                yield from [frame] * copies[number]
+                done += copies[number]
+        if done < len(wanted):
+            yield from read_frames(path, timeline, wanted[done:], geometry)
+
+    return with_still_pictures_repeated(frames())
 
 
 def read_pictures(path: Path, timeline: Timeline) -> Generator[Picture, None, None]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from extractors.config import DecodeConfig
 from extractors.geometry import Geometry
+from extractors.support.cores import usable_cores
 from extractors.video.isolation import run_isolated
 from extractors.video.timeline import Timeline
 
@@ -14,12 +15,19 @@ _DECODERS = {
     "pyav": "extractors.video.pyav_reader:read_frames",
     "decord": "extractors.video.decord_reader:read_frames",
 }
+_MAX_THREADS = 8  # for one video
+_FAST_DECODER = "extractors.video.pyav_reader:read_frames_fast"
 
 
 def scan(path: Path, config: DecodeConfig) -> Timeline:
     """Return the video's timeline."""
     (timeline,) = run_isolated("extractors.video.pyav_reader:probe", path, (), config.video_timeout)
     return timeline
+
+
+def sample(timeline: Timeline, config: DecodeConfig) -> tuple[np.ndarray, np.ndarray]:
+    """Return the numbers and times of the frames that these settings take."""
+    return timeline.sample(config.fps, prefer_keyframes=config.is_fast)
 
 
 def stream_frames(
@@ -32,10 +40,12 @@ def stream_frames(
 ) -> Iterator[np.ndarray]:
     """Yield the frames at `positions`, which count among the frames that `--fps` samples.
 
-    With `to_the_end`, the rest of the video is decoded too, so that damage there is noticed.
+    With `to_the_end`, the rest of the video is decoded too, so that damage there is noticed. Fast decoding
+    notices it only in the frames that it needs, so it is not used to check what comes before `positions`.
     """
-    wanted = timeline.sample(config.fps)[0][positions]
+    wanted = sample(timeline, config)[0][positions]
     most = None if to_the_end else len(positions)
-    return run_isolated(
-        _DECODERS[config.decoder], path, (timeline, wanted, geometry), config.video_timeout, most
-    )
+    function, arguments = _DECODERS[config.decoder], [timeline, wanted, geometry]
+    if config.is_fast and not (to_the_end and positions[0] > 0):
+        function, arguments = _FAST_DECODER, [*arguments, min(usable_cores(), _MAX_THREADS)]
+    return run_isolated(function, path, arguments, config.video_timeout, most)

@@ -1,6 +1,7 @@
 """Describes when a video's frames are shown, and which of them make up each clip."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +11,7 @@ FASTEST_RATE = 70  # frames a second; faster footage is sampled at USUAL_RATE
 USUAL_RATE = 30
 _HOLD_SECONDS = 1.0  # a picture counts as held if it stays longer than this,
 _HOLD_FRAMES = 2.5  # and longer than this many of the video's usual frames
+_MIN_FRAMES_TO_MOVE = 8  # for each sample; with fewer, moving samples to keyframes saves little
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class Timeline:
     restarts: int = 0  # how often the file's clock starts again
     damaged_frames: int = 0  # how many the notes report
     takes_every_frame: bool = False  # no frame is dropped or repeated, as stored features may require
+    # The rising numbers of the frames that need no other frame. An early release did not store them.
+    keyframes: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    first_stamp: float = math.nan  # seconds on the file's own clock, of the first frame
 
     @property
     def frame_seconds(self) -> float:
@@ -39,11 +44,16 @@ class Timeline:
     def is_fast(self) -> bool:
         return len(self.times) > 2 and self.frame_seconds < 1 / FASTEST_RATE
 
-    def sample(self, fps: float) -> tuple[np.ndarray, np.ndarray]:
+    @property
+    def knows_keyframes(self) -> bool:
+        return not math.isnan(self.first_stamp)
+
+    def sample(self, fps: float, prefer_keyframes: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Return the numbers and times of the frames that are on screen `fps` times a second.
 
         If `fps` is 0, every frame is taken. So that clips last about equally long, a held picture is then
-        repeated, and fast footage is taken at the usual rate.
+        repeated, and fast footage is taken at the usual rate. With `prefer_keyframes`, a sample moves to a
+        keyframe that is within half a step, and gets that frame's time.
         """
         if not fps and self.takes_every_frame:
             return np.arange(len(self.times)), self.times
@@ -53,7 +63,18 @@ class Timeline:
         check_length(f"At --fps {fps:g}, a video of {self.duration:,.0f} s", 0, self.duration * fps)
         times = np.arange(max(1, int(np.ceil(self.duration * fps - 0.05)))) / fps
         slack = 1e-3  # Matroska rounds times to milliseconds
-        return np.maximum(np.searchsorted(self.times, times + slack, side="right") - 1, 0), times
+        numbers = np.maximum(np.searchsorted(self.times, times + slack, side="right") - 1, 0)
+        if prefer_keyframes and len(self.times) >= _MIN_FRAMES_TO_MOVE * len(times):
+            self._move_to_keyframes(numbers, times, fps)
+        return numbers, times
+
+    def _move_to_keyframes(self, numbers: np.ndarray, times: np.ndarray, fps: float) -> None:
+        """Move each sample but the first to the nearest of the keyframes that are nearest to it."""
+        key_times = self.times[self.keyframes]
+        samples = np.floor(key_times * fps + 0.5).astype(int)
+        for key in np.argsort(-np.abs(key_times * fps - samples), kind="stable"):  # the nearest comes last
+            if 0 < samples[key] < len(times):
+                numbers[samples[key]], times[samples[key]] = self.keyframes[key], key_times[key]
 
     def with_holds_filled(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the numbers and times of all frames from time zero, repeating each held picture."""

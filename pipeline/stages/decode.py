@@ -1,6 +1,7 @@
 """DecodeVideos: stores each video's timeline and, on request, its resized frames."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from functools import partial
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from extractors.config import DecodeConfig
 from extractors.geometry import Geometry
+from extractors.support.errors import InputError
 from extractors.support.progress import log
-from extractors.video.reading import scan, stream_frames
+from extractors.video.reading import sample, scan, stream_frames
 from extractors.video.timeline import Timeline
 from extractors.video_encoder import VideoInput
 from pipeline.execution.claims import index_good_videos, write_missing
@@ -48,13 +50,14 @@ def write_indexes(plan: ExtractionPlan, finished: Sequence[PerVideoArtifacts]) -
 
 def video_input(plan: ExtractionPlan, video: str, to_the_end: bool = True) -> VideoInput:
     """Return a video for the encoder, read from its own file. Late damage shows only `to_the_end`."""
-    timeline = read_timeline(plan.timelines[video])
+    timeline, config = read_timeline(plan.timelines[video]), plan.config(DecodeConfig)
+    if config.is_fast and not timeline.knows_keyframes:
+        with suppress(InputError):  # reading the frames reports it
+            timeline = scan(plan.source_file(video), config)
 
     def read(geometry: Geometry, positions: np.ndarray) -> Iterator[np.ndarray]:
         with plan.context.ledger.unchanged(path := plan.source_file(video)):
-            yield from stream_frames(
-                path, timeline, plan.config(DecodeConfig), geometry, positions, to_the_end
-            )
+            yield from stream_frames(path, timeline, config, geometry, positions, to_the_end)
 
     return VideoInput(video, timeline, read)
 
@@ -72,6 +75,8 @@ def read_timeline(artifact: Artifact) -> Timeline:
         stored["notes"] = tuple(stored.get("notes", "").splitlines())
         # Frames that were stored beside a timeline without this field are all of the video's frames.
         stored.setdefault("takes_every_frame", True)
+        if "keyframes" in file:
+            stored["keyframes"] = file["keyframes"][()]
         return Timeline(file["times"][()], **stored)
 
 
@@ -81,16 +86,16 @@ def write_timeline(plan: ExtractionPlan, video: str) -> None:
     for note in timeline.notes:
         log(f"{path}: {note}")
     with plan.timelines[video].write() as file:
-        file["times"] = timeline.times
         attributes = vars(timeline) | {"notes": "\n".join(timeline.notes)}
-        file.attrs.update({name: value for name, value in attributes.items() if name != "times"})
+        file["times"], file["keyframes"] = attributes.pop("times"), attributes.pop("keyframes")
+        file.attrs.update(attributes)
 
 
 def _write_frames(plan: ExtractionPlan, video: str) -> None:
     source, (files,) = video_input(plan, video), plan.kept_frames
     geometry, times = (
         Geometry(**files.recipe["geometry"]),
-        source.timeline.sample(plan.config(DecodeConfig).fps)[1],
+        sample(source.timeline, plan.config(DecodeConfig))[1],
     )
     with files[video].write() as file:
         file["times"] = times
