@@ -15,7 +15,7 @@ from safetensors.torch import load_file, save_file
 from extractors.config import DecodeConfig, ExtractConfig
 from extractors.encoders.pictures import EncoderBackbone
 from extractors.encoders.text import SentenceEmbedder
-from extractors.engine import extract
+from extractors.engine import Job, extract
 from extractors.support.errors import InputError
 from extractors.video.reading import scan, stream_frames
 from extractors.video_encoder import VideoEncoder
@@ -60,7 +60,7 @@ def encode(backbone, video, dtype=torch.float32):
     decode = DecodeConfig(fps=1)
     timeline = scan(video, decode)
     read = partial(stream_frames, video, timeline, decode, backbone.geometry)
-    job = VideoEncoder("", "default", decode, CONFIG).job("video", timeline, read)
+    job = Job("video", *VideoEncoder("", "default", decode, CONFIG).clips(timeline), timeline.duration, read)
     ((_, clips),) = extract(backbone.place(CPU, dtype), [job], CPU, lambda count: None)
     return clips.values
 
@@ -74,7 +74,7 @@ def images_of(video):
 def encode_with_pillow(backbone, video):
     """Resizes as the libraries do, which FFmpeg does not to the last bit, so the result can be exact."""
     geometry = backbone.geometry
-    kernel = Image.Resampling[geometry.interpolation.upper()]
+    kernel = Image.Resampling.BILINEAR if geometry.is_bilinear else Image.Resampling.BICUBIC
     resized = [image.resize(geometry.resized(*image.size), kernel) for image in images_of(video)]
     pixels = np.stack([geometry.cropped(np.asarray(image)) for image in resized])
     return backbone(torch.tensor(pixels)[:, None], len(pixels)).numpy()
