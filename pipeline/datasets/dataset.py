@@ -104,6 +104,10 @@ class Dataset(Library):
         if split not in self.sentences:
             advice = f"Mark some videos {split}, or state no splits to have them drawn"
             raise InputError(f"{self.folder}: has no {split} split. {advice}")
+        if not self.sentences[split]:
+            raise InputError(
+                f"{self.folder}: has too few videos with times to set any aside as the {split} split"
+            )
         if not any(sentence.span for sentence in self.sentences[split]):
             raise InputError(f"{self.folder}: the {split} split has no sentence with a start and an end")
 

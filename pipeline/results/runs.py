@@ -14,6 +14,7 @@ from extractors.support.checksums import key_of
 from extractors.support.errors import DamagedFileError, InputError, abbreviate
 from extractors.support.progress import count_noun
 from grounding.scoring.metrics import ScoreConfig, Scorer
+from pipeline.datasets.names import strip_extensions
 from pipeline.datasets.sentences import Sentence
 from pipeline.results.predictions import read_predictions
 from pipeline.results.result import BASELINE_TITLES, damaged_files, measure_title, read_result, result_caveats
@@ -145,7 +146,7 @@ def _describe_gain(first: Run, other: Run) -> str:
     queries, first_spans = _checked_predictions(first)
     other_queries, other_spans = _checked_predictions(other)
     names = f"{other.folder.name} less {first.folder.name}"
-    if [(q.video, q.text, q.span) for q in queries] != [(q.video, q.text, q.span) for q in other_queries]:
+    if list(map(_identity, queries)) != list(map(_identity, other_queries)):
         return f"{names}: not comparable, since they answer different queries."
     has_times = np.array([query.span is not None for query in queries])
     videos, truth, ends = zip(*((q.video, q.span, q.duration or np.inf) for q in queries if q.span))
@@ -155,8 +156,15 @@ def _describe_gain(first: Run, other: Run) -> str:
     return f"{names}: {100 * gain.mean():+.2f} mIoU, 95% interval {low:+.1f} to {high:+.1f}."
 
 
+def _identity(query: Sentence) -> tuple[str, str, tuple[float, ...]]:
+    return strip_extensions(query.video), query.text, query.span or ()
+
+
 def _checked_predictions(run: Run) -> tuple[list[Sentence], np.ndarray]:
+    """Return a run's queries and answers, in an order that does not depend on the annotations' order."""
     path = run.folder / "predictions.csv"
     if path in damaged_files(run.folder):
         raise DamagedFileError(path)
-    return read_predictions(path)
+    queries, spans = read_predictions(path)
+    order = sorted(range(len(queries)), key=lambda row: _identity(queries[row]))
+    return [queries[row] for row in order], spans[order]

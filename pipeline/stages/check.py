@@ -80,7 +80,7 @@ def _check_annotations(plan: RunPlan, findings: Findings) -> None:
         places = {row.video: row.place for row in reversed(rows)}
         findings.summary.append(
             f"{dataset.titles.get(split, split)}: {count_noun(len(places), 'video')}, "
-            f"{len(rows):,} sentences, {sum(row.span is None for row in rows):,} without times"
+            f"{count_noun(len(rows), 'sentence')}, {sum(row.span is None for row in rows):,} without times"
         )
         if split == "test" and 0 < len(places) < FEW_VIDEOS:
             findings.notes.append(f"With under {FEW_VIDEOS} test videos, scores will be mostly chance.")
@@ -118,7 +118,7 @@ def _read_videos(plan: FeaturePlan, decode_all: bool, findings: Findings) -> dic
         check_widths({shape.width: video for video, shape in shapes.items() if shape.width})
     hours = sum(shape.duration for shape in shapes.values()) / 3600
     findings.summary.append(
-        f"Readable: {len(shapes):,} videos, {hours:,.1f} hours, from the folder's {sources.kind}"
+        f"Readable: {count_noun(len(shapes), 'video')}, {hours:,.1f} hours, from the folder's {sources.kind}"
     )
     return shapes
 

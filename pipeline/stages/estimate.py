@@ -13,7 +13,7 @@ from extractors.config import DeviceConfig, PCAConfig
 from extractors.features import ClipFeatures
 from extractors.pca import reduces_enough
 from extractors.support.errors import ErrorHandler, InputError
-from extractors.support.progress import format_size, progress_bar
+from extractors.support.progress import count_noun, format_size, progress_bar
 from grounding.config import TrainConfig
 from pipeline.plans.features import ExtractionPlan
 from pipeline.plans.run import RunPlan
@@ -53,7 +53,7 @@ def estimate(
     ):
         seconds_per_clip, width = _time_extraction(plan.features, at_hand)
         seconds = seconds_per_clip * clips
-    title = f"{verb} {len(missing):,} videos, {clips:,} clips"
+    title = f"{verb} {count_noun(len(missing), 'video')}, {count_noun(clips, 'clip')}"
     costs = [Cost(title, seconds, 4 * width * clips + FILE_BYTES * len(missing))] if missing else []
     if reduces_enough(width, dim := plan.config(PCAConfig).pca_dim):
         width = dim  # a new training video changes the components, and so every projection

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -229,18 +230,19 @@ def _describe_inputs(plan: RunPlan, index: FeatureIndex) -> dict[str, str]:
     """Describe the videos, labels, word vectors and PCA, so that `paraground runs` can tell what differs."""
     # The key of ready features changes with any entry of their file, so their own content is used.
     contents = index.digests if isinstance(plan.features, ImportPlan) else plan.features.files.items
-    inputs = {}
-    for title, split in (
-        ("training", "train"),
-        ("validation", "val"),
-        ("scored", plan.config(SplitConfig).split),
-    ):
-        paragraphs = sorted(plan.paragraphs.usable(split), key=lambda p: p.video)
+    names, scored = plan.context.dataset.standard_names, plan.config(SplitConfig).split
+    contents = {names[video]: content for video, content in contents.items()}
+    parts = {
+        "training": plan.paragraphs.for_training("train"),
+        "validation": plan.paragraphs.for_training("val"),
+        "scored": [replace(p, video=names[p.video]) for p in plan.paragraphs.usable(scored)],
+    }
+    inputs, shown = {}, run_inputs.SHOWN
+    for title, part in parts.items():
+        paragraphs = sorted(part, key=lambda p: p.video)
         labels = [(p.video, *label) for p in paragraphs for label in zip(p.sentences, p.spans)]
-        inputs[f"{title} videos"] = key_of({p.video: contents[p.video] for p in paragraphs})[
-            : run_inputs.SHOWN
-        ]
-        inputs[f"{title} labels"] = key_of(labels)[: run_inputs.SHOWN]
+        inputs[f"{title} videos"] = key_of({p.video: contents[p.video] for p in paragraphs})[:shown]
+        inputs[f"{title} labels"] = key_of(labels)[:shown]
     inputs["word vectors"] = run_inputs.describe_vectors(plan.text.vectors.recipe)
     return inputs | {"PCA": run_inputs.describe_pca(plan.projection.pca.path)}
 

@@ -13,6 +13,7 @@ import tasks
 from extractors.support.errors import group_by_cause
 from pipeline.datasets.dataset import hold_out, in_standard_order
 from pipeline.datasets.sentences import Sentence
+from pipeline.results.runs import Run, compare_runs
 from pipeline.stages import decode, features, train
 from pipeline.stages.check import check_dataset
 from tests.helpers import run_plan, write_footage, write_video, write_video_folder
@@ -51,6 +52,9 @@ def test_the_order_of_rows_and_the_spelling_of_names_change_no_model():
     in_order = evaluate(store="other", sort_sentences=True)
     assert in_order["miou"] == pytest.approx(clean["miou"]) and in_order["caveats"] == clean["caveats"]
     assert in_order["sentence_order"] == "sorted by true start"
+    runs = [Run(result["path"], None, result) for result in (clean, in_order)]
+    compared = compare_runs(runs).text()
+    assert "+0.00 mIoU" in compared and "differ in their inputs" not in compared
     assert not check_dataset(FOOTAGE | {"sort_sentences": True}).problems
 
 
