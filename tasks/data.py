@@ -21,6 +21,9 @@ class _ByVideo(Stage):
     """A stage that makes a file for each video, and can go on past bad ones."""
 
     make_plan, shared, only_source = plan_features, True, "videos"
+    as_library = luigi.BoolParameter(
+        positional=False, description="Take every video, and read no annotations"
+    )
 
     def check(self, plan: Any) -> None:
         features.check_backbone(plan)

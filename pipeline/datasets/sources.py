@@ -56,7 +56,7 @@ def find_sources(
 def _choose_kind(library: Library, kinds: tuple[str, ...], ledger: Ledger) -> tuple[str, _Files]:
     """Return which of `kinds` the folder holds, or held before its files were deleted, and those files."""
     folder = library.folder
-    listed = {kind: files for kind in kinds if (files := _list_files(folder, kind))}
+    listed = {kind: files for kind in kinds if (files := list_files(folder, kind))}
     if len(listed) > 1 and video_root(folder) == folder:
         del listed["videos"]  # beside features, a video that is not in videos/ is a stray file
     if len(listed) > 1:
@@ -69,7 +69,7 @@ def _choose_kind(library: Library, kinds: tuple[str, ...], ledger: Ledger) -> tu
     raise InputError(f"{folder}: has no {' or '.join(kinds)}. {_advice(library, kinds)}")
 
 
-def _list_files(folder: Path, kind: str) -> _Files:
+def list_files(folder: Path, kind: str) -> _Files:
     """Return the folder's videos or features, by the names to which annotations are matched."""
     if kind == "videos":
         return {name: (path, "") for name, path in walk(video_root(folder), VIDEO_SUFFIXES).items()}

@@ -16,7 +16,7 @@ from grounding.methods import METHODS, Entry, all_methods, find_method
 from pipeline.config import DataConfig, FaultConfig, SourceConfig
 from pipeline.datasets.dataset import Dataset
 from pipeline.datasets.library import Library
-from pipeline.datasets.loading import open_dataset
+from pipeline.datasets.loading import open_dataset, open_library
 from pipeline.datasets.sources import Sources, find_sources
 from pipeline.plans.encoder import choose_encoder
 from pipeline.store.artifacts import Store, Stored
@@ -43,10 +43,10 @@ class Context:
     def dataset(self) -> Dataset:
         return open_dataset(self._data, self.on_error)
 
-    @property
+    @cached_property
     def library(self) -> Library:
-        """The videos, for work that needs no annotations."""
-        return self.dataset
+        """The videos, for work that needs no annotations. With `as_library`, none are read."""
+        return open_library(self._data) if self.given.get("as_library") else self.dataset
 
     @cached_property
     def settings(self) -> dict[str, object]:

@@ -50,17 +50,21 @@ class ExportPaths:
 
     def check(self, sentences: int, ranks: int, inputs: Sequence[Path]) -> None:
         """Raise if a file cannot be written, or would replace something. Call it before reading any video."""
+        answers = product(self.videos, range(sentences), range(1, ranks + 1)) if self.config.clips else ()
+        self.check_files([*self.outputs(), *(self.clip(*answer) for answer in answers)], inputs)
+
+    def outputs(self) -> list[Path]:
+        """Return the files that `--output` stands for."""
         if self.file_per_video and not self.config.output:
             raise InputError(
                 f"A {self.format.title} file is about one video. Give --output, a folder for one file each"
             )
-        files: list[Path] = []
-        if self.config.output:
-            files += map(self.output, self.videos) if self.file_per_video else [self.output()]
-        if self.config.clips:
-            files += [
-                self.clip(*answer) for answer in product(self.videos, range(sentences), range(1, ranks + 1))
-            ]
+        if self.file_per_video:
+            return list(map(self.output, self.videos))
+        return [self.output()] if self.config.output else []
+
+    def check_files(self, files: Sequence[Path], inputs: Sequence[Path]) -> None:
+        """Raise if one of `files` cannot be written, or would replace something."""
         if len(set(files)) < len(files):
             raise InputError("Two videos differ only in their extension, so their files would have one name")
         if others := [path for path in files if path.is_symlink() or (path.exists() and not path.is_file())]:

@@ -14,6 +14,7 @@ from extractors.support.errors import DamagedFileError, InputError
 from grounding.bundle import FOLDER, WEIGHTS, Manifest
 from pipeline.store import locks
 from pipeline.store.artifacts import DAMAGED, open_artifact
+from pipeline.store.catalogs import catalog_paths
 from pipeline.store.kinds import CHECKPOINT, JOBS, KINDS, LOCKS, TRAINING
 from pipeline.store.references import References
 
@@ -72,6 +73,7 @@ class _Classifier:
         unfinished = [folder for folder in root.glob("models/*/") if not _is_trained(folder)]
         without_times = set(filter(_saw_no_times, root.glob("models/*/")))  # no run can be made of these
         self.kept = in_use.union(*map(self.references.needs, (*roots, *unfinished, *without_times)))
+        self.kept.update(*map(self.references.needs_of_index, catalog_paths(root)))
         for backbone in root.glob(f"runs/*/*/{FOLDER}/backbone.*"):  # the run's next bundle needs it too
             with suppress(InputError):
                 digest = Manifest.read(backbone.parent).features["weights"]

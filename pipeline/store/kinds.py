@@ -5,7 +5,7 @@ from dataclasses import dataclass
 TRAINING, EVALUATION = "training.h5", "evaluation.h5"  # written last, so they mark their folders as whole
 NEEDS = "needs.h5"  # lists what a model or a run is made from
 CHECKPOINT = "checkpoint.safetensors"
-FAULTS, JOBS, LOCKS = "faults", "jobs", "locks"
+FAULTS, INDEXES, JOBS, LOCKS = "faults", "indexes", "jobs", "locks"
 
 _KEY = "[0-9a-f]{24}"
 _ARTIFACTS = rf"(index-|{_KEY}/)?[0-9a-f]{{24,64}}\.h5"
@@ -34,6 +34,7 @@ KINDS = {
         ("projected", "tokens"), removable=rf"{_KEY}/({_MODEL_FILES}|tensorboard/events\.out\..*)"
     ),
     "runs": Kind(("models",), is_root=True),
+    INDEXES: Kind(("features", "imported"), removable=rf"{_KEY}\.h5"),  # catalogs stay, with what they list
     "experiments": Kind(),
     "demo": Kind(),
     "ledger": Kind(),

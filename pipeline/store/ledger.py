@@ -50,7 +50,7 @@ class Ledger:
             folders[path.parent].append(path)
         digests: dict[Path, str] = {}
         for folder, files in folders.items():
-            page, stamps = _load(self._page_path(folder)), {path: _stamp(path) for path in files}
+            page, stamps = _load(self._page_path(folder)), {path: file_stamp(path) for path in files}
             self._stamps.update(stamps)
             if _stale(page, stamps):
                 with locked(self.root.parent, self._page_path(folder)):
@@ -60,6 +60,10 @@ class Ledger:
                 }
             digests |= {path: page["files"][path.name][-1] for path in files if path not in digests}
         return digests
+
+    def stamp_when_hashed(self, path: Path) -> list[int]:
+        """Return the size and times that a file had when this ledger gave its digest."""
+        return self._stamps[path]
 
     @contextmanager
     def unchanged(self, path: Path | None) -> Iterator[None]:
@@ -75,7 +79,7 @@ class Ledger:
         self._require_unchanged(path)
 
     def _require_unchanged(self, path: Path | None) -> None:
-        if path in self._stamps and not (path.exists() and _stamp(path) == self._stamps[path]):
+        if path in self._stamps and not (path.exists() and file_stamp(path) == self._stamps[path]):
             raise TransientError(f"{path}: changed while the command was running. Run it again")
 
     def upgrade_record(self, name: str) -> dict[str, Any]:
@@ -91,7 +95,7 @@ class Ledger:
         for page in map(_load, self.root.glob("files/*.json")):
             for name, (*stamp, digest) in page.get("files", {}).items():
                 with suppress(InputError):
-                    if _stamp(Path(page["folder"], name)) == stamp:
+                    if file_stamp(Path(page["folder"], name)) == stamp:
                         digests.add(digest)
         return digests
 
@@ -140,7 +144,8 @@ class Ledger:
         return self.root / "datasets" / f"{key_of([str(folder.resolve()), kind])}.json"
 
 
-def _stamp(path: Path) -> list[int]:
+def file_stamp(path: Path) -> list[int]:
+    """Return what changes whenever a file is written to."""
     with as_input_error(path, "cannot be read", OSError):
         status = path.stat()
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]  # a copy can keep mtime, but not ctime

@@ -10,7 +10,8 @@ from extractors.support.errors import DamagedFileError
 from extractors.text.word_vectors import GENSIM_NAMES
 from extractors.video_encoder import NAMED_WEIGHTS
 from pipeline.store.artifacts import Artifact, PerVideoArtifacts, Stored, open_artifact, paths_of, read_recipe
-from pipeline.store.kinds import EVALUATION, KINDS, NEEDS, made_from
+from pipeline.store.catalogs import Catalog
+from pipeline.store.kinds import EVALUATION, INDEXES, KINDS, NEEDS, made_from
 from pipeline.store.ledger import Ledger
 
 
@@ -50,6 +51,13 @@ class References:
         yield from (folder, *paths)
         for index, files in zip(indexes, folders):
             yield from (index, *(self._files(index) or [files]))
+
+    def needs_of_index(self, catalog: Path) -> list[Path]:
+        """Return the files and the whole folders that a search index is made from."""
+        try:
+            return Catalog.read(catalog).needs()
+        except DamagedFileError:
+            return [self.root / name for name in (INDEXES, *made_from(INDEXES))]
 
     def cannot_be_made_again(self, path: Path) -> bool:
         """Tell whether the user's file that this one was made from is gone."""
