@@ -42,6 +42,7 @@ setup(
         "torchvision>=0.26,<1",
         "tqdm>=4.66,<5",
         "transformers>=5.27,<6",
+        "usearch>=2.26,<3",
     ],
     extras_require={
         "decord": ["decord==0.6.0; platform_machine in 'x86_64 AMD64'"],

@@ -35,6 +35,11 @@ class Options:
     store: Path | None
     model: Path | None
     rounds: int
+    data: Path | None
+    split: str
+    library_size: int
+    encoder: str
+    hours: int
 
 
 class Usage(NamedTuple):

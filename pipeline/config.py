@@ -109,6 +109,13 @@ class ModelConfig(DeviceConfig):
 
 
 @dataclass(frozen=True)
+class IndexConfig(Config):
+    """Which model a folder is indexed for."""
+
+    model: str = setting("", "A trained model, whose kind of features to index", keyed=False)
+
+
+@dataclass(frozen=True)
 class SeedsConfig(Config):
     """The seeds with which each row of an experiment is run."""
 

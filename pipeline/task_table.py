@@ -29,6 +29,9 @@ _DATA_TASKS = {
     "ImportFeatures": TaskEntry((*_BY_VIDEO, extraction.ImportConfig)),
     "FitPCA": TaskEntry((config.SourceConfig, extraction.PCAConfig), ("ExtractFeatures", "ImportFeatures")),
     "ProjectFeatures": TaskEntry((), ("FitPCA",)),
+    "IndexVideos": TaskEntry(
+        (config.SourceConfig, config.IndexConfig), ("ExtractFeatures", "ImportFeatures")
+    ),
     "TokenizeParagraphs": TaskEntry((config.DataConfig, extraction.TextConfig, extraction.EncoderConfig)),
 }
 

@@ -19,6 +19,7 @@ from tasks.data import (
     TokenizeParagraphs,
 )
 from tasks.experiments import Compare, ReproduceCRM, ReproduceSVPTR
+from tasks.index import IndexVideos
 from tasks.methods import METHOD_TASKS
 from tasks.running import run
 
@@ -28,6 +29,7 @@ __all__ = [
     "ExtractFeatures",
     "FitPCA",
     "ImportFeatures",
+    "IndexVideos",
     "ProjectFeatures",
     "ReproduceCRM",
     "ReproduceSVPTR",

@@ -11,10 +11,12 @@ import sys
 from collections.abc import Sequence
 
 from extractors.support.errors import InputError
-from pipeline.commands import check, gc, ground, runs, score, serve
+from pipeline.commands import check, gc, ground, index, runs, score, search, serve
 
 COMMANDS = {
     "ground": ground,
+    "index": index,
+    "search": search,
     "serve": serve,
     "check": check,
     "score": score,
