@@ -23,10 +23,18 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
+def true_places(mask: Tensor, count: int) -> tuple[Tensor, ...]:
+    """Return the indices of the mask's `count` true entries, one tensor for each dimension.
+
+    Indexing with the mask itself gives the same result, but waits for a GPU to count the entries.
+    """
+    return mask.nonzero_static(size=count).unbind(1)
+
+
 def scatter(rows: Tensor, mask: Tensor) -> Tensor:
     """Put rows where `mask` is true, and zeros elsewhere. This is the inverse of `padded[mask]`."""
     padded = rows.new_zeros(*mask.shape, rows.shape[-1])
-    padded[mask] = rows
+    padded[true_places(mask, len(rows))] = rows
     return padded
 
 

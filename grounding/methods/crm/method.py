@@ -16,7 +16,7 @@ from grounding.methods.base import Answers, StandardisingMethod
 from grounding.methods.crm import losses as crm_losses
 from grounding.methods.crm.network import Network, Sequences
 from grounding.methods.crm.windows import Windows, auto_windows, fixed_windows
-from grounding.methods.layers import scatter
+from grounding.methods.layers import scatter, true_places
 from grounding.methods.spans import suppress
 from grounding.paragraph import Paragraph
 
@@ -59,7 +59,7 @@ class CRM(StandardisingMethod):
         config, network = self.config, self.network
         proposals, windows = self.encode_videos(batch)
         words = self.words(batch)
-        queries, video_of = network.queries(words), batch.sentence_mask.nonzero()[:, 0]
+        queries, video_of = network.queries(words), true_places(batch.sentence_mask, len(batch.words))[0]
         matching = network.match(proposals.take(video_of), queries)
         other_sentence, has_other = _draw_other_video(batch.videos[video_of], batch.videos[video_of])
         wrong_query = network.match(proposals.take(video_of), queries.take(other_sentence))

@@ -55,8 +55,8 @@ class VPTR(StandardisingMethod):
 
     def base_losses(self, output: Output, batch: Batch) -> dict[str, Tensor]:
         """Return the supervised and contrastive terms of equation 7."""
-        config, labeled = self.config, batch.span_mask
-        video_of = labeled.nonzero()[:, 0]
+        config, labeled = self.config, batch.span_mask.nonzero(as_tuple=True)
+        video_of = labeled[0]
         spans, truth = output.spans[labeled], batch.spans[labeled] / batch.durations[video_of, None]
         inside = vptr_losses.clips_inside(batch.clip_centres[video_of], batch.clip_mask[video_of], truth)
         attention = vptr_losses.attention_loss(output.attention[labeled], inside)

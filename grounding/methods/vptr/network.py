@@ -17,6 +17,7 @@ from grounding.methods.layers import (
     masked_mean,
     scatter,
     sinusoids,
+    true_places,
 )
 
 
@@ -27,6 +28,13 @@ class Output(NamedTuple):
     attention: Tensor  # [B, K, T], summing to 1 over the clips
     video: Tensor  # [B, hidden]
     paragraph: Tensor  # [B, hidden]
+
+
+class WordLayout(NamedTuple):
+    """How a batch's words are laid out by paragraph."""
+
+    mask: Tensor  # [B, N]
+    count: int  # of all the words
 
 
 def shuffled_order(batch: Batch, training: bool) -> Tensor:
@@ -50,19 +58,21 @@ class HierarchicalText(nn.Module):
         super().__init__()
         self.gru = nn.GRU(word_dim, hidden // 2, num_layers=2, bidirectional=True, batch_first=True)
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the sentences [B, K, hidden], the words [B, N, hidden] and the words' mask."""
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor, WordLayout]:
+        """Return the sentences [B, K, hidden], the words [B, N, hidden] and the words' layout."""
         sentence_lengths = batch.word_mask.sum(1)
         lengths = scatter(sentence_lengths[:, None], batch.sentence_mask).sum((1, 2))
-        mask = torch.arange(int(lengths.max()), device=lengths.device) < lengths[:, None]
-        paragraphs = scatter(batch.words[batch.word_mask], mask)
-        words = pad_packed_sequence(self._run_gru(paragraphs, lengths)[0], batch_first=True)[0]
+        on_host, sentence_lengths = torch.cat([lengths, sentence_lengths]).cpu().tensor_split([len(lengths)])
+        mask = torch.arange(max(on_host.tolist()), device=lengths.device) < lengths[:, None]
+        layout = WordLayout(mask, sum(on_host.tolist()))
+        paragraphs = scatter(batch.words[true_places(batch.word_mask, layout.count)], mask)
+        words = pad_packed_sequence(self._run_gru(paragraphs, on_host)[0], batch_first=True)[0]
         last = self._run_gru(batch.words, sentence_lengths)[1]  # [layers * 2, S, hidden / 2]
-        return scatter(torch.cat([last[-2], last[-1]], dim=-1), batch.sentence_mask), words, mask
+        return scatter(torch.cat([last[-2], last[-1]], dim=-1), batch.sentence_mask), words, layout
 
     def _run_gru(self, words: Tensor, lengths: Tensor) -> tuple[nn.utils.rnn.PackedSequence, Tensor]:
         with torch.autocast(words.device.type, enabled=False):  # bf16 errors would grow word by word
-            return self.gru(pack_padded_sequence(words, lengths.cpu(), True, enforce_sorted=False))
+            return self.gru(pack_padded_sequence(words, lengths, True, enforce_sorted=False))
 
 
 class Shortcuts(nn.Module):
@@ -73,17 +83,19 @@ class Shortcuts(nn.Module):
         self.project = nn.Linear(word_dim, hidden)
         self.log_sharpness = nn.Parameter(torch.tensor(4.0).log())
 
-    def words(self, batch: Batch, mask: Tensor) -> Tensor:
-        """Return a projection of the word vectors that skips the GRU, laid out by the [B, N] `mask`."""
-        return 3 * scatter(self.project(batch.words[batch.word_mask]), mask)
+    def words(self, batch: Batch, layout: WordLayout) -> Tensor:
+        """Return a projection of the word vectors that skips the GRU, laid out by paragraph."""
+        words = batch.words[true_places(batch.word_mask, layout.count)]
+        return 3 * scatter(self.project(words), layout.mask)
 
-    def guidance(self, clips: Tensor, words: Tensor, word_mask: Tensor, batch: Batch) -> Tensor:
+    def guidance(self, clips: Tensor, words: Tensor, layout: WordLayout, batch: Batch) -> Tensor:
         """Return a [B, K, T + N] bias for cross-attention: each clip's similarity to the sentence.
 
         The similarity is the one that equation 3 trains, which needs no labels. Through it, a paragraph
         without times teaches the decoder where to look.
         """
-        sentences = masked_mean(scatter(words[word_mask], batch.word_mask), batch.word_mask)
+        rows = words[true_places(layout.mask, layout.count)]
+        sentences = masked_mean(scatter(rows, batch.word_mask), batch.word_mask)
         sentences = scatter(F.normalize(sentences, dim=-1), batch.sentence_mask)
         similarity = F.normalize(clips, dim=-1) @ sentences.mT
         similarity = similarity - masked_mean(similarity, batch.clip_mask)[:, None]
@@ -141,11 +153,12 @@ class Network(nn.Module):
 
     def run_in_order(self, batch: Batch) -> Output:
         """Run the network on the paragraphs as the batch has them."""
-        sentences, words, word_mask = self.text(batch)
+        sentences, words, layout = self.text(batch)
+        word_mask = layout.mask
         clips = self.project_clips(dropout(batch.clips, self.config.input_dropout, self.training))
         words, positions = self.project_words(words), self.encode_positions(batch.clip_centres)
         if self.shortcuts:
-            words = words + self.shortcuts.words(batch, word_mask)
+            words = words + self.shortcuts.words(batch, layout)
         else:
             clips = clips + positions
         clips, words = self.encode(clips, batch.clip_mask), self.encode(words, word_mask)
@@ -153,7 +166,7 @@ class Network(nn.Module):
         guidance = None
         if self.shortcuts:
             if self.config.sentence_queries:
-                guidance = self.shortcuts.guidance(clips, words, word_mask, batch)
+                guidance = self.shortcuts.guidance(clips, words, layout, batch)
             clips = self.shortcuts.contrast(clips, video)
         memory_mask = torch.cat([batch.clip_mask, word_mask & self.config.multimodal_encoding], 1)
         memory = Memory(torch.cat([clips + positions, words], 1), memory_mask, guidance)

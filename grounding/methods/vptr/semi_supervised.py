@@ -13,7 +13,7 @@ from grounding.batch import Batch
 from grounding.config import SVPTRConfig
 from grounding.methods.augmentation import crop
 from grounding.methods.base import Answers
-from grounding.methods.layers import dropout
+from grounding.methods.layers import dropout, true_places
 from grounding.methods.vptr.losses import consistency_loss
 from grounding.methods.vptr.method import VPTR
 
@@ -72,7 +72,7 @@ class SVPTR(VPTR):
         batch, cropped_events = crop(batch, events, self.config.crop)
         target = (target + cropped_events - events) / batch.durations[:, None, None]
         student = self.network(self.perturb(self.prepare(batch)))
-        valid = batch.sentence_mask
+        valid = true_places(batch.sentence_mask, len(batch.words))
         weight = (
             self.config.gamma * ramp(progress, self.config.ramp_up) if self.config.consistency_loss else 0
         )
