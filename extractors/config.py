@@ -12,7 +12,9 @@ _WEIGHTS = "default (downloaded once), random, a checkpoint file, or a folder of
 
 @dataclass(frozen=True)
 class DeviceConfig(Config):
-    device: str = setting("auto", "auto (a free GPU, if there are any), cpu, cuda or cuda:N", keyed=False)
+    device: str = setting(
+        "auto", "auto (a free GPU, if there are any), cpu, mps, cuda or cuda:N", keyed=False
+    )
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class DecodeConfig(Config):
         "Decode every frame, or only those that the samples need, preferring keyframes",
         choices=("complete", "fast"),
     )
+    hardware_decoding: bool = setting(False, "Try to decode on a GPU's video unit first", keyed=False)
     keep_frames: bool = setting(False, "Also store the resized frames, for extraction to read", keyed=False)
     video_timeout: float = setting(
         60.0, "Seconds without progress after which a video counts as hanging", low=0.5, keyed=False

@@ -3,10 +3,11 @@
 import queue
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,13 @@ import torch
 
 from extractors.backbones.base import Backbone
 from extractors.features import ClipFeatures
+from extractors.support.devices import is_out_of_memory
 from extractors.support.errors import InputError, TransientError
 from extractors.support.progress import log
+
+_REPEAT = "repeat"  # stands for a clip that equals the one before it
+_MAX_LANES = 4  # each holds the activations of one batch
+_MAX_ROWS = 512  # in a batch, with the repeats
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,46 +53,94 @@ def extract(
     device: torch.device,
     advance: Callable[[int], object] | None = None,
 ) -> Iterator[tuple[Job, ClipFeatures | InputError]]:
-    """Yield each job with its features, or with its error. `advance` is told how many more clips are done."""
-    on_gpu = device.type == "cuda"
+    """Yield each job with its features, or with its error. `advance` is told how many more clips are done.
+
+    On a CPU, several batches run side by side, each in a lane with a share of the cores. Threads that share
+    one batch would wait for each other whenever a decoder takes a core.
+    """
     cores = torch.get_num_threads()
-    size, readers = (32, max(1, min(8, cores - 1))) if on_gpu else (8, 1 + cores // 16)
-    network = _Network(backbone, device, size)
-    batch: torch.Tensor | None = None
-    batch_jobs: list[Job] = []
-    rows: dict[Job, np.ndarray] = {}  # made whole at once, so that a long video is never held twice
-    filled = Counter[Job]()
-    ended: list[tuple[Job, InputError | None]] = []
+    if device.type == "cpu":
+        size, readers = 8, (cores + 1) // 2
+        lanes = max(count for count in range(1, _MAX_LANES + 1) if cores % count == 0)
+    else:
+        size, readers, lanes = 32, cores, 1
+    network, results = _Network(backbone, device, size), _Results(advance)
+    running = deque[tuple[_Batch, Future[np.ndarray]]]()
+    with (
+        _thread_pool(lanes, cores) as pool,
+        closing(_read_ahead(jobs, readers, 2 * size * lanes)) as stream,
+    ):
+        for batch in _batches(stream, size, pinned=device.type == "cuda"):
+            running.append((batch, pool.submit(network, batch.clips, batch.count)))
+            while running and (len(running) > lanes or running[0][1].done()):
+                done, values = running.popleft()
+                yield from results.add(done, values.result())
+        for done, values in running:
+            yield from results.add(done, values.result())
 
-    def flush() -> Iterator[tuple[Job, ClipFeatures | InputError]]:
-        if batch is not None and batch_jobs:
-            values = network(batch, len(batch_jobs))
-            for row_job, row in zip(batch_jobs, values):
-                if row_job not in rows:
-                    rows[row_job] = np.empty((len(row_job.times), len(row)), row.dtype)
-                rows[row_job][filled[row_job]] = row
-                filled[row_job] += 1
-            if advance:
-                advance(len(batch_jobs))
-        for job, error in ended:
-            yield job, error or ClipFeatures(rows[job], job.times, job.duration)
-            rows.pop(job, None)
-            del filled[job]
-        batch_jobs.clear()
-        ended.clear()
 
-    with closing(_read_ahead(jobs, readers, 2 * size)) as stream:
-        for job, item in stream:
-            if not isinstance(item, np.ndarray):
-                ended.append((job, item))
-                continue
-            if batch is None:
-                batch = torch.zeros((size, *item.shape), dtype=torch.uint8, pin_memory=on_gpu)
-            batch.numpy()[len(batch_jobs)] = item
-            batch_jobs.append(job)
-            if len(batch_jobs) == size:
-                yield from flush()
-    yield from flush()
+@contextmanager
+def _thread_pool(lanes: int, cores: int) -> Iterator[ThreadPoolExecutor]:
+    def take_share() -> None:
+        torch.get_num_threads()  # torch sets a thread's default on first use, which would undo the next line
+        torch.set_num_threads(cores // lanes)
+
+    pool = ThreadPoolExecutor(lanes, initializer=take_share)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)  # the last value that was set is also the default of new threads
+
+
+@dataclass
+class _Batch:
+    clips: torch.Tensor | None = None
+    count: int = 0  # of the clips; the rest is padding
+    rows: list[tuple[Job, int | None]] = field(default_factory=list)  # with the clip, or None for a repeat
+    ended: list[tuple[Job, InputError | None]] = field(default_factory=list)
+
+
+def _batches(stream: Iterable[tuple[Job, Any]], size: int, pinned: bool) -> Iterator[_Batch]:
+    batch = _Batch()
+    for job, item in stream:
+        if isinstance(item, np.ndarray):
+            if batch.clips is None:
+                batch.clips = torch.zeros((size, *item.shape), dtype=torch.uint8, pin_memory=pinned)
+            batch.clips.numpy()[batch.count] = item
+            batch.rows.append((job, batch.count))
+            batch.count += 1
+        elif item is _REPEAT:
+            batch.rows.append((job, None))
+        else:
+            batch.ended.append((job, item))
+        if batch.count == size or len(batch.rows) == _MAX_ROWS:
+            yield batch
+            batch = _Batch()
+    yield batch
+
+
+class _Results:
+    """Sorts the batches' features into their videos."""
+
+    def __init__(self, advance: Callable[[int], object] | None) -> None:
+        self.advance, self.filled = advance, Counter[Job]()
+        self.rows: dict[Job, np.ndarray] = {}  # made whole at once, so that a long video is never held twice
+
+    def add(self, batch: _Batch, values: np.ndarray) -> Iterator[tuple[Job, ClipFeatures | InputError]]:
+        """Store a batch's features, and yield the jobs that ended in it."""
+        for job, clip in batch.rows:
+            if job not in self.rows:
+                self.rows[job] = np.empty((len(job.times), values.shape[1]), values.dtype)
+            rows, place = self.rows[job], self.filled[job]
+            rows[place] = rows[place - 1] if clip is None else values[clip]
+            self.filled[job] += 1
+        if self.advance and batch.rows:
+            self.advance(len(batch.rows))
+        for job, error in batch.ended:
+            yield job, error or ClipFeatures(self.rows[job], job.times, job.duration)
+            self.rows.pop(job, None)
+            del self.filled[job]
 
 
 @dataclass
@@ -98,27 +152,37 @@ class _Network:
     part: int  # a power of two, halved whenever memory runs out
 
     @torch.inference_mode()
-    def __call__(self, batch: torch.Tensor, count: int) -> np.ndarray:
+    def __call__(self, batch: torch.Tensor | None, count: int) -> np.ndarray:
+        if batch is None:
+            return np.empty((0, 0))
         while True:
-            with suppress(torch.OutOfMemoryError):  # its traceback holds the memory, so retry outside
-                parts = zip(range(0, count, self.part), batch.split(self.part))
-                rows = [
-                    self.backbone(clips.to(self.device, non_blocking=True), min(self.part, count - first))
-                    for first, clips in parts
-                ]
-                return torch.cat(rows).cpu().numpy()
-            if self.part == 1:
+            part = self.part
+            try:
+                return self._run(batch, count, part)
+            except RuntimeError as error:  # its traceback holds the memory, so retry outside
+                if not is_out_of_memory(error):
+                    raise
+            if part == 1:
                 raise TransientError(
                     f"{self.device} has too little free memory for one clip. Try another --device"
                 )
-            self.part //= 2
+            self.part = min(self.part, part // 2)
             torch.cuda.empty_cache()
             log(f"{self.device} ran out of memory; going on with {self.part} clips at a time.")
+
+    def _run(self, batch: torch.Tensor, count: int, part: int) -> np.ndarray:
+        rows = [
+            self.backbone(
+                clips.to(self.device, non_blocking=self.device.type == "cuda"), min(part, count - first)
+            )
+            for first, clips in zip(range(0, count, part), batch.split(part))
+        ]
+        return torch.cat(rows).cpu().numpy()
 
 
 def _read_ahead(
     jobs: Iterable[Job], readers: int, depth: int
-) -> Generator[tuple[Job, np.ndarray | InputError | None], None, None]:
+) -> Generator[tuple[Job, np.ndarray | str | InputError | None], None, None]:
     """Yield clips from threads that each decode one video. A job ends with None, or with its error."""
     ready: queue.Queue[Any] = queue.Queue(depth)
     waiting, turn, stop = iter(jobs), threading.Lock(), threading.Event()
@@ -129,10 +193,13 @@ def _read_ahead(
 
     def read(job: Job) -> None:
         try:
+            previous = None
             for clip in job.clips():
                 if stop.is_set():
                     return
-                ready.put((job, clip))
+                is_repeat = previous is not None and np.array_equal(clip, previous)
+                ready.put((job, _REPEAT if is_repeat else clip))
+                previous = clip
             ready.put((job, None))
         except InputError as error:
             ready.put((job, error))

@@ -63,6 +63,10 @@ class VideoEncoder:
     def is_picture_tower(self) -> bool:
         return self.backbone.startswith(BACKBONE_PREFIX)
 
+    def runs_on_mps(self, device_name: str) -> bool:
+        """Return whether to use Apple's GPU. Unless it is named, only picture towers do."""
+        return self.is_picture_tower or device_name == "mps"
+
     def feature_recipe(self) -> dict[str, Any]:
         """Return all that decides the features, as it is stored. Raise `version` if they change otherwise."""
         return {"stage": "features", "version": 1, "timelines": key_of(TIMELINE_RECIPE), **self.recipe()}

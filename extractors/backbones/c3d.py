@@ -95,7 +95,7 @@ class C3D(Backbone):
 
     def forward(self, clips: Tensor, count: int) -> Tensor:
         early, late = list(CONVOLUTIONS)[:EARLY_LAYERS], list(CONVOLUTIONS)[EARLY_LAYERS:]
-        if clips.is_cuda:
+        if not clips.is_cpu:
             x = self._convolve(self._normalised(clips), early)
         else:  # one clip's activations stay in the cache, and padding costs nothing
             x = torch.cat([self._convolve(self._normalised(clip[None]), early) for clip in clips[:count]])

@@ -47,7 +47,7 @@ class LibraryBackbone(Backbone):
 
         All chunks have the same size, so that a result never depends on the other inputs in its batch.
         """
-        size = len(pixels) if pixels.is_cuda else self.cpu_chunk
+        size = self.cpu_chunk if pixels.is_cpu else len(pixels)
         rows = []
         with torch.autocast(pixels.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
             for start in range(0, count, size):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -54,7 +55,16 @@ def stop_when(gone: Callable[[], bool], every: float) -> None:
 
 def stop_with_parent(parent: int) -> None:
     """End this process when its parent, which has that process id, has ended."""
-    stop_when(lambda: os.getppid() != parent, 0.05)
+    stop_when(_parent_is_gone(parent), 0.05)
+
+
+def _parent_is_gone(parent: int) -> Callable[[], bool]:
+    if sys.platform == "win32":  # getppid() gives a virtual environment's launcher there, and never changes
+        import _winapi
+
+        handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent)
+        return lambda: _winapi.WaitForSingleObject(handle, 0) == _winapi.WAIT_OBJECT_0
+    return lambda: os.getppid() != parent
 
 
 def _run_cleanups() -> None:

@@ -5,6 +5,7 @@ import gzip
 import io
 import itertools
 import re
+import shutil
 import sys
 import zipfile
 import zlib
@@ -38,6 +39,7 @@ def download_vectors(name: str) -> Path:
     path = Path(downloader.BASE_DIR, name, f"{name}.gz")
     if path.exists():  # gensim would go online even so
         return path
+    shutil.rmtree(Path(downloader.BASE_DIR, f"{name}_tmp"), ignore_errors=True)  # gensim never gets past it
     downloader.logger.disabled = True  # it logs a traceback when offline
     problem = "cannot be downloaded; get a file from https://nlp.stanford.edu/projects/glove/ for --glove"
     # gensim raises plain Exception.

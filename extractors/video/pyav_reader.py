@@ -1,7 +1,6 @@
 """Reads videos with PyAV: the timeline from the packets, and the frames as a stream."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,8 +17,7 @@ from extractors.video.colour import has_unknown_matrix, needs_mapping, replace_u
 from extractors.video.containers import is_unfinished
 from extractors.video.isolation import is_machine_fault, report_alive, require_memory
 from extractors.video.pictures import Picture, PixelShape, deinterlaced, orientation
-from extractors.video.shrinking import Shrinker, with_still_pictures_repeated
-from extractors.video.sparse_reader import read_sparsely
+from extractors.video.shrinking import Shrinker
 from extractors.video.timeline import USUAL_RATE, Timeline
 from extractors.video.tracks import open_video, picture_tracks, sound_tracks
 
@@ -124,41 +122,19 @@ def timeline_of(path: Path, video: Survey) -> Timeline:
 
 
 def read_frames(
-    path: Path, timeline: Timeline, wanted: np.ndarray, geometry: Geometry
+    path: Path, timeline: Timeline, wanted: np.ndarray, geometry: Geometry, hardware: bool = False
 ) -> Iterator[np.ndarray]:
     """Yield upright RGB uint8 [crop, crop, 3] for each frame number in `wanted`, which must be sorted."""
     shrink, copies = Shrinker(timeline, geometry), np.bincount(wanted, minlength=len(timeline.times))
-    for picture in read_pictures(path, timeline):
+    for picture in read_pictures(path, timeline, hardware):
         if copies[picture.number]:
             yield from [shrink(picture)] * copies[picture.number]
 
 
-def read_frames_fast(
-    path: Path, timeline: Timeline, wanted: np.ndarray, geometry: Geometry, threads: int = 1
-) -> Iterator[np.ndarray]:
-    """Yield frames like `read_frames`, but decode only what they need.
-
-    A picture that has hardly changed is given as an exact repeat, which is then not encoded again.
-    """
-
-    def frames() -> Iterator[np.ndarray]:
-        copies, done = np.bincount(wanted), 0
-        with closing(read_sparsely(path, timeline, wanted, Shrinker(timeline, geometry), threads)) as found:
-            for number, frame in found:
-                if done == len(wanted) or number != wanted[done]:
-                    break
-                yield from [frame] * copies[number]
-                done += copies[number]
-        if done < len(wanted):
-            yield from read_frames(path, timeline, wanted[done:], geometry)
-
-    return with_still_pictures_repeated(frames())
-
-
-def read_pictures(path: Path, timeline: Timeline) -> Generator[Picture, None, None]:
+def read_pictures(path: Path, timeline: Timeline, hardware: bool = False) -> Generator[Picture, None, None]:
     """Yield one picture for each time of the timeline. A missing picture repeats the one before."""
     total, done, previous = len(timeline.times), 0, None
-    with open_video(path) as (container, stream):
+    with open_video(path, hardware) as (container, stream):
         decoder = _Decoder(stream)
         for picture in deinterlaced(_pictures(path, timeline, container, decoder)):
             if decoder.damaged > max(timeline.damaged_frames, _MAX_DAMAGED * total, 1):

@@ -15,8 +15,7 @@ _DECODERS = {
     "pyav": "extractors.video.pyav_reader:read_frames",
     "decord": "extractors.video.decord_reader:read_frames",
 }
-_MAX_THREADS = 8  # for one video
-_FAST_DECODER = "extractors.video.pyav_reader:read_frames_fast"
+_MAX_THREADS = 4  # for one video
 
 
 def scan(path: Path, config: DecodeConfig) -> Timeline:
@@ -46,6 +45,8 @@ def stream_frames(
     wanted = sample(timeline, config)[0][positions]
     most = None if to_the_end else len(positions)
     function, arguments = _DECODERS[config.decoder], [timeline, wanted, geometry]
-    if config.is_fast and not (to_the_end and positions[0] > 0):
-        function, arguments = _FAST_DECODER, [*arguments, min(usable_cores(), _MAX_THREADS)]
+    is_check = to_the_end and positions[0] > 0
+    if config.decoder == "pyav" and (config.is_fast or config.hardware_decoding) and not is_check:
+        function = "extractors.video.shortcuts:read_frames"
+        arguments += [config.is_fast, config.hardware_decoding, min(usable_cores(), _MAX_THREADS)]
     return run_isolated(function, path, arguments, config.video_timeout, most)

@@ -5,10 +5,10 @@ decoders work at once. Only sound files are read this way: at anything unusual t
 ordinary reader, which knows about damage, takes over.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -16,11 +16,13 @@ from typing import NamedTuple
 import av
 import numpy as np
 
+from extractors.geometry import Geometry
 from extractors.support.errors import InputError
 from extractors.video.clock import counts_frames
 from extractors.video.colour import replace_unknown_matrix
 from extractors.video.isolation import report_alive
 from extractors.video.pictures import Picture, PixelShape
+from extractors.video.shrinking import Shrinker
 from extractors.video.timeline import Timeline
 from extractors.video.tracks import open_video
 
@@ -31,7 +33,7 @@ _MIN_SIDE_WITHOUT_FILTER = 720  # pixels; shrinking such a picture hides the edg
 _MIN_PIXELS_FOR_THREADS = 640 * 360
 
 
-class _Unusual(Exception):
+class _Unusual(InputError):
     """The video has to be decoded frame by frame."""
 
 
@@ -41,34 +43,42 @@ class _Packet(NamedTuple):
     wanted: bool
 
 
-def read_sparsely(
-    path: Path, timeline: Timeline, wanted: np.ndarray, shrink: Callable[[Picture], np.ndarray], threads: int
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield the number and the shrunk picture of each wanted frame, in order. It may stop before the last."""
+def read_frames(
+    path: Path,
+    timeline: Timeline,
+    wanted: np.ndarray,
+    geometry: Geometry,
+    threads: int = 1,
+    hardware: bool = False,
+) -> Iterator[np.ndarray]:
+    """Yield frames like `pyav_reader.read_frames`. Raise an InputError if that reader is needed."""
     if timeline.restarts or timeline.damaged_frames or not _has_short_groups(timeline):
-        return
+        raise _Unusual
     if timeline.width * timeline.height < _MIN_PIXELS_FOR_THREADS:
         threads = 1
-    with suppress(_Unusual, InputError), ExitStack() as stack:  # open_video converts FFmpeg's errors
-        container, stream = stack.enter_context(open_video(path))
+    shrink, copies = Shrinker(timeline, geometry), Counter(wanted.tolist())
+    with ExitStack() as stack:
+        container, stream = stack.enter_context(open_video(path, hardware))
         if stream.codec_context.codec.canonical_name not in _CODECS or counts_frames(container, stream):
-            return
+            raise _Unusual
         idle: SimpleQueue[_GroupDecoder] = SimpleQueue()
         idle.put(_GroupDecoder(stream, timeline))
         for _ in range(min(threads, len(timeline.keyframes)) - 1):  # a decoder's settings come from its file
             idle.put(_GroupDecoder(stack.enter_context(open_video(path))[1], timeline))
 
-        def decode(group: list[_Packet]) -> list[tuple[int, np.ndarray]]:
-            decoder = idle.get()
+        def decode(group: list[_Packet]) -> list[np.ndarray]:
+            decoder, frames = idle.get(), []
             try:
-                return [(picture.number, shrink(picture)) for picture in decoder.decode(group)]
+                for picture in decoder.decode(group):
+                    frames += [shrink(picture)] * copies[picture.number]
             finally:
                 idle.put(decoder)
+            return frames
 
         pool, running = stack.enter_context(ThreadPoolExecutor(threads)), deque[Future]()
-        for group in _needed_packets(_groups(container.demux(stream), timeline, set(wanted.tolist()))):
+        for group in _needed_packets(_groups(container.demux(stream), timeline, set(copies))):
             running.append(pool.submit(decode, group))
-            if len(running) > 2 * threads:
+            while running and (len(running) > 2 * threads or running[0].done()):
                 yield from running.popleft().result()
         for future in running:
             yield from future.result()
@@ -81,7 +91,8 @@ def _has_short_groups(timeline: Timeline) -> bool:
 
 def _groups(packets: Iterator[av.Packet], timeline: Timeline, wanted: set[int]) -> Iterator[list[_Packet]]:
     """Split the packets at each keyframe. Raise unless they are exactly the frames of the timeline."""
-    times, group, size, shown = timeline.times, list[_Packet](), 0, 0
+    times, group, size = timeline.times, list[_Packet](), 0
+    seen, latest = np.zeros(len(times), bool), -1  # latest: the last frame of the groups before
     borders, origin = (times[1:] + times[:-1]) / 2, timeline.first_stamp - times[0]
     for packet in packets:
         if not packet.size:
@@ -94,10 +105,14 @@ def _groups(packets: Iterator[av.Packet], timeline: Timeline, wanted: set[int]) 
         number = -1 if is_hidden else int(np.searchsorted(borders, seconds))
         if packet.is_keyframe and group:
             yield group
-            group, size = [], 0
+            group, size, latest = [], 0, max(latest, *(earlier.number for earlier in group))
+        if not is_hidden:
+            if seen[number] or number < latest:
+                raise _Unusual
+            seen[number] = True
         group.append(_Packet(number, packet, number in wanted))
-        size, shown = size + packet.size, shown + (not is_hidden)
-    if shown != len(times):
+        size += packet.size
+    if not seen.all():
         raise _Unusual
     yield group
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
+from av.codec.hwaccel import HWAccel, hwdevices_available
 from av.container import InputContainer
 from av.stream import Disposition
 
@@ -14,15 +15,20 @@ from extractors.video.containers import check_complete
 from extractors.video.isolation import machine_faults
 
 _IMAGE_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
+_VIDEO_UNITS = ("cuda", "videotoolbox", "d3d11va", "vaapi")
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    """Yield the open file and its main picture track. FFmpeg's errors in the block become InputErrors."""
+def open_video(path: Path, hardware: bool = False) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """Yield the open file and its main picture track. FFmpeg's errors in the block become InputErrors.
+
+    With `hardware`, the track is decoded on a GPU's video unit, or else an error is raised.
+    """
     with as_input_error(path, "cannot be read as a video", av.FFmpegError, OSError), machine_faults(path):
         check_complete(path)
         # Local files only: a playlist saved under a video's name must not reach the network.
-        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
+        options, unit = {"protocol_whitelist": "file"}, _video_unit() if hardware else None
+        with av.open(str(path.absolute()), options=options, hwaccel=unit) as container:
             stream = max(picture_tracks(container), key=_preference, default=None)
             if stream is None:
                 raise InputError(f"{path}: the file has no video stream")
@@ -34,6 +40,14 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             check_length(path, (container.duration or 0) / av.time_base, stream.frames)
             codec.thread_type = "SLICE"  # frame threads swallow decoding errors
             yield container, stream
+
+
+def _video_unit() -> HWAccel:
+    """Return the first kind of unit that PyAV was built for. Opening a file shows whether it is there."""
+    for name in _VIDEO_UNITS:
+        if name in hwdevices_available():
+            return HWAccel(name, allow_software_fallback=False)
+    raise InputError("this build of PyAV has no hardware decoder")
 
 
 def picture_tracks(container: InputContainer) -> list[av.VideoStream]:

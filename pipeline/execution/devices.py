@@ -1,7 +1,7 @@
 """A task's part of the machine: a GPU to itself, and its share of the cores."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
@@ -24,31 +24,36 @@ def cpu_share(plan: Plan, at_once: int) -> float:
 
 
 @contextmanager
-def reserve_device(plan: Plan) -> Iterator["torch.device"]:
-    """Give a task its device. A GPU that is named by its number is used even if others are on it."""
+def reserve_device(plan: Plan, mps: bool = False) -> Iterator["torch.device"]:
+    """Give a task its device. A GPU that is named by its number is used even if others are on it.
+
+    With `mps`, the task can run on Apple's GPU.
+    """
     from extractors.support import devices
 
-    device, share = devices.pick_device(plan.config(DeviceConfig).device), plan.config(PlaceConfig).cpu_share
+    name, share = plan.config(DeviceConfig).device, plan.config(PlaceConfig).cpu_share
+    device = devices.pick_device(name, mps)
     with ExitStack() as stack:
-        if device.type == "cuda" and device.index is None:
-            number = stack.enter_context(free_gpu(plan.store.root, devices.gpu_ids()))
+        if device.type == "cuda" and ":" not in name:
+            number = stack.enter_context(free_gpu(plan.store.root, devices.gpu_ids(), devices.gpu_problem))
             device = devices.pick_device(f"cuda:{number}")
         stack.enter_context(devices.using_device(device, share))
         yield device
 
 
 @contextmanager
-def free_gpu(store: Path, ids: Sequence[str]) -> Iterator[int]:
-    """Wait for a GPU that no other task of this store has, and give its number."""
+def free_gpu(store: Path, ids: Sequence[str], problem: Callable[[int], str] | None = None) -> Iterator[int]:
+    """Wait for a GPU that no other task of this store has and that has no `problem`, and give its number."""
     locks = [locked(store, f"gpu {gpu}") for gpu in ids]
     for attempt in count():
         for number, lock in enumerate(locks):
             if try_lock(lock):
                 try:
-                    yield number
+                    if not (problem and problem(number)):
+                        yield number
+                        return
                 finally:
                     lock.release()
-                return
         if not attempt:
             log("Waiting for a free GPU. With --device cuda:0, tasks share one.")
         time.sleep(0.5)

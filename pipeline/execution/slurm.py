@@ -1,5 +1,6 @@
 """Runs a stage as a Slurm job, through submitit, and waits for it."""
 
+import math
 import re
 import shlex
 import shutil
@@ -22,6 +23,9 @@ from pipeline.store import locks
 from pipeline.store.kinds import JOBS
 
 MOST_TIMEOUTS = 100  # an epoch or a video that outlasts the time limit would be requeued for ever
+_NETWORK_DISK_SECONDS = 90  # NFS remembers for up to a minute that a file was missing
+_LOCAL_DISK_SECONDS = 4
+_LOCAL_DISKS = ("ext2/ext3", "xfs", "btrfs", "zfs", "tmpfs", "overlayfs")  # as `stat` names them
 _SET_BY_US = ("array", "error", "nodes", "ntasks", "ntasks-per-node", "output", "signal", "time")
 
 
@@ -67,11 +71,12 @@ def submit(
     )
     with as_input_error(title, "Slurm refused the job", submitit.core.utils.FailedJobError):
         job = executor.submit(stage)
-    cancel = partial(job.cancel, check=False)
+    cluster = _cluster_flags(config)
+    cancel = partial(subprocess.run, ["scancel", *cluster, job.job_id], capture_output=True)
     log(f"{title}: Slurm job {job.job_id}, with its log in {job.paths.stdout}")
     try:
         with cleanup_on_stop(cancel):
-            _wait(title, job)
+            _wait(title, job, cluster, _seconds_to_show(root))
     except BaseException:
         cancel()
         raise
@@ -79,7 +84,7 @@ def submit(
         error = job.result()
     if error:
         raise error
-    deadline = time.monotonic() + 90  # a network disk is slow to show what another machine wrote
+    deadline = time.monotonic() + _NETWORK_DISK_SECONDS
     while not done() and time.monotonic() < deadline:
         time.sleep(1)
 
@@ -124,17 +129,23 @@ class _Stage:
         return False
 
 
-def _wait(title: str, job: Any) -> None:
+def _seconds_to_show(folder: Path) -> float:
+    """Return how long a file that a job wrote may take to show in this folder."""
+    kind = subprocess.run(["stat", "-f", "-c", "%T", folder], capture_output=True, text=True).stdout.strip()
+    return _LOCAL_DISK_SECONDS if kind in _LOCAL_DISKS else _NETWORK_DISK_SECONDS
+
+
+def _wait(title: str, job: Any, cluster: list[str], seconds_to_show: float) -> None:
     """Wait for the job's result. submitit would ask sacct, which many clusters lack."""
     start = last_asked = time.monotonic()
-    last_state, absences = "", 0
+    last_state, absent_since = "", math.inf
     while not job.paths.result_pickle.exists():
         time.sleep(0.2)
         if (now := time.monotonic()) - last_asked < min(1 + (now - start) / 10, 30):
             continue
-        last_asked, state = now, _state(job.job_id)
-        absences = absences + 1 if state == "" else 0
-        if absences == 4:  # its result has had time to show on a network disk
+        last_asked, state = now, _state(job.job_id, cluster)
+        absent_since = min(absent_since, now) if state == "" else math.inf
+        if now - absent_since > seconds_to_show and not job.paths.result_pickle.exists():
             raise InputError(
                 f"{job.paths.stdout}: Slurm job {job.job_id} ended without a result, as when it is cancelled "
                 "or runs out of memory. The same command carries on from where it was"
@@ -143,12 +154,20 @@ def _wait(title: str, job: Any) -> None:
             log(f"{title}: Slurm job {job.job_id} is {(last_state := state)}")
 
 
-def _state(job: str) -> str | None:
+def _state(job: str, cluster: list[str]) -> str | None:
     """Return a job's state. It is empty if the job has left the queue, and None if Slurm does not answer."""
-    done = subprocess.run(["squeue", "-h", "-j", job, "-o", "%T (%r)"], capture_output=True, text=True)
+    command = ["squeue", *cluster, "-h", "-j", job, "-o", "%T (%r)"]
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         return "" if "Invalid job id" in done.stderr else None
-    return done.stdout.strip().removesuffix(" (None)")
+    return re.sub("^CLUSTER: .*", "", done.stdout).strip().removesuffix(" (None)")
+
+
+def _cluster_flags(config: PlaceConfig) -> list[str]:
+    """Return the flags that lead Slurm's commands to the job's cluster, since each numbers its own jobs."""
+    options = _options(config)
+    name = options.get("clusters") or options.get("cluster")
+    return ["-M", str(name)] if name else []
 
 
 def _options(config: PlaceConfig) -> dict[str, str | bool]:
@@ -158,6 +177,8 @@ def _options(config: PlaceConfig) -> dict[str, str | bool]:
     for name, value in options.items():
         if not re.fullmatch("[a-z][a-z-]+", name) or "\n" in str(value):
             raise InputError(f"--slurm-options takes words like partition=gpu or exclusive, not {name!r}")
+        if name in ("clusters", "cluster") and (value in (True, "all") or "," in str(value)):
+            raise InputError(f"--slurm-options: {name} must name one cluster")
         if name in _SET_BY_US:
             advice = "; use --slurm-minutes" if name == "time" else ""
             raise InputError(f"--slurm-options cannot set {name}{advice}")

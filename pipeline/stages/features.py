@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from extractors import feature_cache
 from extractors.backbones import find_backbone
-from extractors.config import ImportConfig
+from extractors.config import DeviceConfig, ImportConfig
 from extractors.feature_files import read_rows
 from extractors.features import ClipFeatures
 from extractors.support.errors import InputError
@@ -35,7 +35,7 @@ def extract_features(plan: ExtractionPlan) -> None:
     """Encode as many of the missing videos as nobody else takes first."""
     _take_from_cache(plan)
     if plan.pending(plan.all_files):
-        with reserve_device(plan) as device:
+        with reserve_device(plan, plan.encoder.runs_on_mps(plan.config(DeviceConfig).device)) as device:
             if videos := plan.pending(plan.all_files):  # there may have been a wait for the device
                 _extract(plan, videos, device)
 

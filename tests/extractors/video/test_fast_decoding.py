@@ -7,10 +7,11 @@ import pytest
 from extractors.config import DecodeConfig
 from extractors.geometry import Geometry
 from extractors.support.errors import InputError
-from extractors.video import sparse_reader
-from extractors.video.pyav_reader import probe, read_frames, read_frames_fast
+from extractors.video import pyav_reader, sparse_reader
+from extractors.video.pyav_reader import probe, read_frames
 from extractors.video.reading import stream_frames
-from extractors.video.shrinking import Shrinker, with_still_pictures_repeated
+from extractors.video.shortcuts import read_frames as read_frames_fast
+from extractors.video.shrinking import with_still_pictures_repeated
 from extractors.video.timeline import Timeline
 from tests.extractors.video.films import ffmpeg, needs_ffmpeg, plain, tone
 
@@ -27,7 +28,7 @@ KINDS = {
 
 
 def sparse(path, timeline, wanted, threads=1):
-    return list(sparse_reader.read_sparsely(path, timeline, wanted, Shrinker(timeline, SMALL), threads))
+    return list(sparse_reader.read_frames(path, timeline, wanted, SMALL, threads))
 
 
 @needs_ffmpeg
@@ -42,8 +43,7 @@ def test_it_gives_the_same_pictures_as_decoding_every_frame(tmp_path, monkeypatc
         )
     timeline = probe(path)
     for wanted in (timeline.sample(1, prefer_keyframes=True)[0], np.arange(1, len(timeline.times), 3)):
-        numbers, frames = zip(*sparse(path, timeline, wanted, threads=3))
-        assert list(numbers) == wanted.tolist()
+        frames = sparse(path, timeline, wanted, threads=3)
         assert np.array_equal(frames, list(read_frames(path, timeline, wanted, SMALL)))
 
 
@@ -140,6 +140,31 @@ def test_a_video_that_is_shorter_than_its_timeline_is_noticed(tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 376 * 188])
     with pytest.raises(InputError, match="truncated"):
         list(read_frames_fast(path, timeline, timeline.sample(1, prefer_keyframes=True)[0], SMALL))
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("decoding", ["complete", "fast"])
+def test_asking_for_hardware_gives_the_pictures_with_or_without_it(tmp_path, decoding):
+    timeline = probe(path := ffmpeg(tmp_path / "a.mp4", f"{MOVING} -g 30"))
+    config = DecodeConfig(fps=1, decoding=decoding, hardware_decoding=True)
+    frames = np.array(list(stream_frames(path, timeline, config, SMALL, np.arange(6))), float)
+    assert np.abs(frames - list(read_frames(path, timeline, 30 * np.arange(6), SMALL))).mean() < 2
+
+
+@needs_ffmpeg
+def test_software_goes_on_where_hardware_fails(tmp_path, monkeypatch):
+    timeline, wanted = probe(path := ffmpeg(tmp_path / "a.mp4", MOVING)), np.arange(0, 180, 30)
+
+    def read(*arguments, hardware=False):
+        for number, frame in enumerate(read_frames(*arguments)):
+            if hardware and number == 2:
+                raise RuntimeError("the unit is gone")
+            yield frame * 0 if hardware else frame
+
+    monkeypatch.setattr(pyav_reader, "read_frames", read)
+    frames = list(read_frames_fast(path, timeline, wanted, SMALL, fast=False, hardware=True))
+    assert not np.any(frames[:2])
+    assert np.array_equal(frames[2:], list(read_frames(path, timeline, wanted[2:], SMALL)))
 
 
 def test_the_setting_is_in_a_key_only_when_it_is_used():
