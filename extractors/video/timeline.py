@@ -12,6 +12,7 @@ USUAL_RATE = 30
 _HOLD_SECONDS = 1.0  # a picture counts as held if it stays longer than this,
 _HOLD_FRAMES = 2.5  # and longer than this many of the video's usual frames
 _MIN_FRAMES_TO_MOVE = 8  # for each sample; with fewer, moving samples to keyframes saves little
+_MAX_KEYFRAME_STEPS = 2.1  # samples from one keyframe to the next; with more, it saves little too
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ class Timeline:
         """Return the numbers and times of the frames that are on screen `fps` times a second.
 
         If `fps` is 0, every frame is taken. So that clips last about equally long, a held picture is then
-        repeated, and fast footage is taken at the usual rate. With `prefer_keyframes`, a sample moves to a
-        keyframe that is within half a step, and gets that frame's time.
+        repeated, and fast footage is taken at the usual rate. With `prefer_keyframes`, and if keyframes are
+        frequent, a sample moves to one that is within half a step, and gets that frame's time.
         """
         if not fps and self.takes_every_frame:
             return np.arange(len(self.times)), self.times
@@ -64,9 +65,14 @@ class Timeline:
         times = np.arange(max(1, int(np.ceil(self.duration * fps - 0.05)))) / fps
         slack = 1e-3  # Matroska rounds times to milliseconds
         numbers = np.maximum(np.searchsorted(self.times, times + slack, side="right") - 1, 0)
-        if prefer_keyframes and len(self.times) >= _MIN_FRAMES_TO_MOVE * len(times):
+        has_many_frames = len(self.times) >= _MIN_FRAMES_TO_MOVE * len(times)
+        if prefer_keyframes and has_many_frames and self._has_frequent_keyframes(fps):
             self._move_to_keyframes(numbers, times, fps)
         return numbers, times
+
+    def _has_frequent_keyframes(self, fps: float) -> bool:
+        gaps = np.diff(self.times[self.keyframes], append=self.duration)
+        return gaps[gaps <= _MAX_KEYFRAME_STEPS / fps].sum() >= 0.9 * self.duration
 
     def _move_to_keyframes(self, numbers: np.ndarray, times: np.ndarray, fps: float) -> None:
         """Move each sample but the first to the nearest of the keyframes that are nearest to it."""

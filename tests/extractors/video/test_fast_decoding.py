@@ -61,10 +61,12 @@ def test_frames_that_are_not_needed_are_not_decoded(tmp_path, monkeypatch, name,
 
 
 def test_a_sample_moves_to_the_nearest_keyframe_and_takes_its_time():
-    timeline = Timeline(np.arange(50) / 10, 5, 1, 1, 0, "", keyframes=np.array([0, 3, 7, 12, 25, 47]))
+    timeline = Timeline(np.arange(50) / 10, 5, 1, 1, 0, "", keyframes=np.array([0, 3, 7, 12, 25, 45]))
     numbers, times = timeline.sample(1, prefer_keyframes=True)
     assert numbers.tolist() == [0, 12, 20, 25, 40] and times.tolist() == [0, 1.2, 2, 2.5, 4]
-    slow = Timeline(np.arange(15) / 3, 5, 1, 1, 0, "", keyframes=np.array([0, 4]))
+    rare = replace(timeline, keyframes=np.array([0, 12]))
+    assert rare.sample(1, prefer_keyframes=True)[0].tolist() == [0, 10, 20, 30, 40]
+    slow = Timeline(np.arange(15) / 3, 5, 1, 1, 0, "", keyframes=np.arange(0, 15, 4))
     assert slow.sample(1, prefer_keyframes=True)[0].tolist() == [0, 3, 6, 9, 12]
 
 
