@@ -100,6 +100,7 @@ def test_gensim_name_downloads_once(server, tmp_path, monkeypatch):
     (server.root / name).mkdir()
     (server.root / name / "__init__.py").touch()
     (server.root / name / f"{name}.gz").write_bytes(packed)
+    (tmp_path / "gensim-data" / f"{name}_tmp").mkdir(parents=True)  # as a download that was killed leaves
     assert read_vectors(download_vectors(name))[0] == WORDS
     server.requests.clear()
     assert download_vectors(name).exists() and not server.requests
