@@ -1,10 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-EXTRAS := decord,pytorchvideo,serve,slurm,test,lint
+EXTRAS := benchmarks,decord,pytorchvideo,serve,slurm,test,lint
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint constraints
+.PHONY: install demo test gpu lint constraints
 install: $(VENV)/.installed
 
 $(BIN)/pip:
@@ -24,6 +24,16 @@ demo: $(VENV)/.installed-without-extras
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+# Each step runs even if the one before fails, so that the file shows all that works and all that does not.
+gpu: SHELL := bash
+gpu: install
+	$(BIN)/python -c 'from extractors.support.devices import pick_device as pick; \
+		exit("torch finds no GPU that it can use" if pick("auto", mps=True).type == "cpu" else 0)'
+	set -o pipefail; { failed=0; \
+		$(BIN)/pytest -rs -k 'cuda or test_mps or hardware' || failed=1; \
+		$(BIN)/python -m benchmarks $(BENCHMARKS) || failed=1; \
+		exit $$failed; } 2>&1 | tee gpu-results.txt
 
 lint: install
 	$(BIN)/ruff check .

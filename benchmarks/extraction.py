@@ -46,9 +46,15 @@ def decode(videos: list[Path]) -> None:
             pass
 
 
+def write_weights(path: Path, state: dict[str, Tensor]) -> Path:
+    """Save C3D's weights under mmaction2's names."""
+    torch.save({k.replace(".", ".conv.") if "conv" in k else k: v for k, v in state.items()}, path)
+    return path
+
+
 def run(options: Options) -> Iterator[str]:
-    state, weights, store = random_state(), options.scratch / "weights.pth", options.scratch / "store"
-    torch.save({k.replace(".", ".conv.") if "conv" in k else k: v for k, v in state.items()}, weights)
+    state, store = random_state(), options.scratch / "store"
+    weights = write_weights(options.scratch / "weights.pth", state)
     small, large = options.scratch / "small", options.scratch / "large"
     if options.videos:
         shutil.copytree(options.videos, small / "videos")

@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 
 VOCABULARY = 2000
+HD = (1920, 1080)
 
 
 def write_video(path: Path, frames: int, size: tuple[int, int] = (480, 360), seed: int = 0) -> None:

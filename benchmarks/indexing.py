@@ -1,0 +1,79 @@
+"""`paraground index` with its start-up, against the usual tool, whose model is loaded. Real weights."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from benchmarks.inputs import HD, write_video
+from benchmarks.measure import DEVICE, Options, command, race
+from extractors.encoders import DEFAULT_ENCODER
+from extractors.encoders.files import find_files
+from extractors.video.pyav_reader import probe
+
+BATCH = 8
+
+
+def usual_tool() -> Callable[[list[Path]], list[Tensor]]:
+    """Load CLIP, and return the loop of the usual tool: OpenCV's `grab`, Pillow's resizing, and float32."""
+    import cv2
+    import open_clip
+    from PIL import Image
+
+    source = f"local-dir:{find_files(DEFAULT_ENCODER).folder}"
+    model, transform = open_clip.create_model_from_pretrained(source, device=DEVICE)
+    model.eval()
+
+    def pictures(video: Path) -> Iterator[Tensor]:
+        capture, number = cv2.VideoCapture(str(video)), 0
+        step = max(round(capture.get(cv2.CAP_PROP_FPS)), 1)
+        while capture.grab():
+            if number % step == 0:
+                yield transform(Image.fromarray(cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)))
+            number += 1
+
+    @torch.inference_mode()
+    def encode(videos: list[Path]) -> list[Tensor]:
+        features = []
+        for video in videos:
+            stream = pictures(video)
+            while batch := [picture for _, picture in zip(range(BATCH), stream)]:
+                features.append(model.encode_image(torch.stack(batch).to(DEVICE)).cpu())
+        return features
+
+    return encode
+
+
+def index(folder: Path, store: Path) -> None:
+    command("paraground", "index", folder, store=store)
+    shutil.rmtree(store)
+
+
+def generate(folder: Path) -> Path:
+    for n in range(20):
+        write_video(folder / f"small/{n}.mp4", 900, (224, 168), seed=n)
+    write_video(folder / "1080p/0.mp4", 1800, HD)
+    return folder
+
+
+def run(options: Options) -> Iterator[str]:
+    """Each subfolder of `--videos` is a kind of video. The kinds are timed one by one, and then together."""
+    root, store = options.videos or generate(options.scratch / "videos"), options.scratch / "store"
+    kinds, encode = sorted(path for path in root.iterdir() if path.is_dir()) or [root], usual_tool()
+    total_minutes = total_usual = 0.0
+
+    def row(name: str, minutes: float, usual: float, ours: float) -> str:
+        return f"{name:16}{minutes:6.1f} min   usual {usual:6.1f} s   ours {ours:6.1f} s {usual / ours:5.1f}x"
+
+    for kind in kinds:
+        videos = sorted(path for path in kind.iterdir() if path.is_file())
+        minutes = sum(probe(video).duration for video in videos) / 60
+        times = race({"usual": partial(encode, videos), "ours": partial(index, kind, store)}, options.rounds)
+        total_minutes, total_usual = total_minutes + minutes, total_usual + times["usual"]
+        yield row(kind.name, minutes, times["usual"], times["ours"])
+    if len(kinds) > 1:
+        ours = race({"ours": partial(index, root, store)}, options.rounds)["ours"]
+        yield row("all together", total_minutes, total_usual, ours)
