@@ -45,6 +45,7 @@ setup(
         "usearch>=2.26,<3",
     ],
     extras_require={
+        "benchmarks": ["opencv-python-headless>=4.10,<6"],
         "decord": ["decord==0.6.0; platform_machine in 'x86_64 AMD64'"],
         "pytorchvideo": ["pytorchvideo==0.1.5"],
         "serve": ["gradio>=6,<7"],

@@ -13,6 +13,8 @@ from benchmarks.measure import Options, hardware
 SECTIONS = (
     "network",
     "extraction",
+    "extraction_hd",
+    "indexing",
     "backbones",
     "memory",
     "training",
@@ -29,7 +31,7 @@ SECTIONS = (
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"Any of {', '.join(SECTIONS)} (default: all)")
-    parser.add_argument("--videos", type=Path, help="A folder of real videos, for extraction")
+    parser.add_argument("--videos", type=Path, help="A folder of real videos, for extraction or indexing")
     parser.add_argument("--data-root", type=Path, help="With tacos/ and activitynet/, for training")
     parser.add_argument("--glove", type=Path, help="Word vectors for those data sets")
     parser.add_argument("--store", type=Path, help="Keeps their prepared features between runs")
