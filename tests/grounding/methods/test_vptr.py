@@ -22,7 +22,7 @@ def batch_of(world, paragraphs):
 
 def test_equation_2_reads_paragraph_and_sentences_apart(world):
     text = world.method("VPTR").network.text
-    sentences, words, mask = text(batch_of(world, world.paragraphs[:4]))
+    sentences, words, (mask, _) = text(batch_of(world, world.paragraphs[:4]))
     sentence_words = [torch.from_numpy(w) for w in world.corpus.example(world.paragraphs[1]).words]
     torch.testing.assert_close(words[1][mask[1]], text.gru(torch.cat(sentence_words))[0])
     alone = text.gru(sentence_words[1])[0]
