@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from extractors.backbones import find_backbone
+from extractors.backbones import ENCODER_PREFIX, ENCODER_SAMPLING, find_backbone
 from extractors.config import DecodeConfig, ExtractConfig
-from extractors.encoders import BACKBONE_PREFIX, SAMPLING
 from extractors.encoders.files import Digest, require_identity
 from extractors.features import ClipFeatures
 from extractors.geometry import Geometry
@@ -57,11 +56,13 @@ class VideoEncoder:
     @classmethod
     def of_encoder(cls, identity: str) -> Self:
         """Return the picture tower of a pretrained encoder, with its usual sampling."""
-        return cls.from_recipe({"backbone": BACKBONE_PREFIX + identity, "weights": "default", **SAMPLING})
+        return cls.from_recipe(
+            {"backbone": ENCODER_PREFIX + identity, "weights": "default", **ENCODER_SAMPLING}
+        )
 
     @property
     def is_picture_tower(self) -> bool:
-        return self.backbone.startswith(BACKBONE_PREFIX)
+        return self.backbone.startswith(ENCODER_PREFIX)
 
     def runs_on_mps(self, device_name: str) -> bool:
         """Return whether to use Apple's GPU. Unless it is named, only picture towers do."""

@@ -12,8 +12,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from extractors.backbones import ENCODER_PREFIX
 from extractors.config import ImportConfig
-from extractors.encoders import BACKBONE_PREFIX
 from extractors.signature import Signature
 from extractors.support.atomic import write_text
 from extractors.support.checksums import key_of
@@ -65,7 +65,7 @@ class Manifest:
     def check_recipe(self, recipe: dict[str, Any], where: object) -> None:
         """Refuse features that were made in another way. Version and precision hardly matter."""
         ours = self.features
-        is_in_our_space = self.encoder and recipe.get("backbone") in (None, BACKBONE_PREFIX + self.encoder)
+        is_in_our_space = self.encoder and recipe.get("backbone") in (None, ENCODER_PREFIX + self.encoder)
         if is_in_our_space and "imported" in (ours["stage"], recipe["stage"]):
             return
         both_imported = ours["stage"] == recipe["stage"] == "imported"

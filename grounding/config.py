@@ -152,4 +152,4 @@ class PretrainedSpanChainConfig(ZeroShotConfig):
     channels: int = setting(32, "Width of the convolutions that score starts and ends", low=1)
     sample_sentences: int = setting(24, "Most sentences of a paragraph in a training step", low=1)
     subset_rate: float = setting(0.3, "Share of steps that see a random subset of a paragraph", high=1)
-    crop: float = setting(0.3, "Share of training videos that lose a random head and tail", high=1)
+    crop: float = setting(0.0, "Share of training videos that lose a random head and tail", high=1)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from extractors.encoders import BACKBONE_PREFIX, SAMPLING
 from extractors.support.errors import InputError
 from extractors.support.registry import Registry
 
 if TYPE_CHECKING:
     from extractors.backbones.base import Backbone
 
+ENCODER_PREFIX = "encoder:"  # an encoder's picture tower is the backbone "encoder:<name>"
+ENCODER_SAMPLING = {"clip_length": 1, "fps": 1, "decoding": "fast"}  # of an encoder
 TIMM = "timm:"
 QUICK_GELU = "_quickgelu"
 # timm runs these weights with GELU under their usual names, though they were trained with QuickGELU.
@@ -74,8 +75,8 @@ BACKBONES = Registry(
 
 
 def find_backbone(name: str) -> Entry:
-    if name.startswith(BACKBONE_PREFIX):
-        return Entry("extractors.encoders.pictures:EncoderBackbone", preset=SAMPLING)
+    if name.startswith(ENCODER_PREFIX):
+        return Entry("extractors.encoders.pictures:EncoderBackbone", preset=ENCODER_SAMPLING)
     if entry := BACKBONES.get(f"{TIMM}NAME" if name.startswith(TIMM) else name):
         return entry
     raise InputError(f"--backbone must be one of {', '.join(BACKBONES)}, not {name!r}")

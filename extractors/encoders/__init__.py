@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from extractors.backbones import ENCODER_PREFIX
 from extractors.support.errors import InputError, unknown_name_error
 from extractors.support.registry import Registry
 
-BACKBONE_PREFIX = "encoder:"  # an encoder's picture tower is the backbone "encoder:<name>"
-SAMPLING = {"clip_length": 1, "fps": 1, "decoding": "fast"}
 _CONTENT_KEY = re.compile("[0-9a-f]{24}")  # how a model from a folder is named in keys and bundles
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -52,7 +51,7 @@ ENCODERS = Registry(
 
 def find_encoder(name: str) -> Encoder:
     """Return the encoder for a name in `ENCODERS`, a hub name or a local path. It uses no network."""
-    name = name.removeprefix(BACKBONE_PREFIX)
+    name = name.removeprefix(ENCODER_PREFIX)
     hub_name = name.removeprefix("hf-hub:")  # as open_clip writes it
     for short_name, encoder in ENCODERS.items():
         if hub_name.lower() in (short_name.lower(), encoder.hub_name.lower()):

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from extractors.encoders import BACKBONE_PREFIX, ENCODERS, Encoder, find_encoder
+from extractors.backbones import ENCODER_PREFIX
+from extractors.encoders import ENCODERS, Encoder, find_encoder
 from extractors.support.checksums import key_of, sha256
 from extractors.support.downloads import refuse_web_page
 from extractors.support.errors import InputError, as_input_error
@@ -105,7 +106,7 @@ def encoder_location(name: str, weights: Path | None) -> Path | None:
 
 def require_identity(expected: str, weights: Path | None, digest: Digest = sha256) -> None:
     """Refuse given files of another model. A hub model outside `ENCODERS` has no known hash to compare."""
-    expected = expected.removeprefix(BACKBONE_PREFIX)
+    expected = expected.removeprefix(ENCODER_PREFIX)
     is_known = ENCODERS[expected].sha256 if expected in ENCODERS else "/" not in expected
     if weights and is_known and identity(expected, weights, digest) != expected:
         raise InputError(f"{weights}: is not the encoder that the model was made with")

@@ -73,7 +73,7 @@ _SPANCHAIN_TRAINING = {
     "weight_decay": 1,
 }
 
-_ENCODER_TRAINING = {**_SPANCHAIN_TRAINING, "epochs": 8, "learning_rate": 5e-3, "weight_decay": 0.3}
+_ENCODER_TRAINING = {**_SPANCHAIN_TRAINING, "epochs": 14, "learning_rate": 0.012, "weight_decay": 0.3}
 _SPANCHAIN_ON_ENCODER = Entry(
     "grounding.methods.spanchain.pretrained:PretrainedSpanChain",
     PretrainedSpanChainConfig,

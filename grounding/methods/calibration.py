@@ -5,11 +5,9 @@ import torch
 from torch import Tensor, nn
 
 PRIOR_SENTENCES = 10  # what the model's own figures count for against the validation ones
-ABSENT_SHARES = (
-    0.02,
-    0.45,
-)  # of the sentences in a paragraph that describes its video, and in a careless one
-CARELESS = 0.15  # the chance of the second kind of paragraph beforehand
+# The share of absent sentences in a paragraph that describes its video, and in a careless one.
+ABSENT_SHARES = (0.02, 0.6)
+CARELESS = 0.2  # the chance of the second kind of paragraph beforehand
 
 
 def chance_present(absent: Tensor, mask: Tensor) -> Tensor:

@@ -6,9 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from extractors.backbones import find_backbone
+from extractors.backbones import ENCODER_PREFIX, find_backbone
 from extractors.config import BackboneConfig, EncoderConfig
-from extractors.encoders import BACKBONE_PREFIX
 from extractors.encoders.files import encoder_location, identity
 from extractors.support.errors import ErrorHandler, InputError
 from extractors.support.settings import Config
@@ -91,7 +90,7 @@ class Context:
             settings |= {**entry.training, **({} if self.dataset.benchmark else entry.small_data)}
         settings |= {**self.library.preset, **self.for_earlier_stages}
         if self.encoder:
-            settings |= {"backbone": BACKBONE_PREFIX + self.encoder, "weights": "default"}
+            settings |= {"backbone": ENCODER_PREFIX + self.encoder, "weights": "default"}
         settings |= {**find_backbone(BackboneConfig.pick({**settings, **given}).backbone).preset, **given}
         if entry and entry.times == "unused":
             settings["labeled_fraction"] = 0

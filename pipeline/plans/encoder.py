@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from extractors.backbones import ENCODER_PREFIX
 from extractors.config import EncoderConfig
-from extractors.encoders import BACKBONE_PREFIX, DEFAULT_ENCODER
+from extractors.encoders import DEFAULT_ENCODER
 from extractors.support.errors import DamagedFileError, InputError
 from extractors.support.settings import flag
 from grounding.methods import Entry
@@ -57,4 +58,4 @@ def _only_other_features_remain(sources: Sources, store: Store) -> bool:
     for path in store.root.glob(f"features/*/{gone.digest[:32]}*.h5") if gone else ():
         with suppress(DamagedFileError):
             backbones.add(read_recipe(path)["backbone"])
-    return bool(backbones) and BACKBONE_PREFIX + DEFAULT_ENCODER not in backbones
+    return bool(backbones) and ENCODER_PREFIX + DEFAULT_ENCODER not in backbones

@@ -7,9 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from extractors.backbones import QUICK_GELU, find_backbone
+from extractors.backbones import ENCODER_PREFIX, QUICK_GELU, find_backbone
 from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig
-from extractors.encoders import BACKBONE_PREFIX
 from extractors.geometry import Geometry
 from extractors.support.checksums import key_of
 from extractors.support.errors import InputError, abbreviate, group_by_cause
@@ -149,7 +148,7 @@ class ExtractionPlan(FeaturePlan):
         """The encoder that is asked for. If videos are gone, it may be the GELU form that is stored."""
         name = self.config(BackboneConfig).backbone
         if self.context.encoder:
-            name = BACKBONE_PREFIX + self.context.encoder_identity
+            name = ENCODER_PREFIX + self.context.encoder_identity
         asked = VideoEncoder(
             name, self._identify_weights(), self.config(DecodeConfig), self.config(ExtractConfig)
         )

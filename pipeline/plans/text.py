@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
+from extractors.backbones import ENCODER_PREFIX
 from extractors.config import TextConfig
-from extractors.encoders import BACKBONE_PREFIX
 from extractors.support.checksums import key_of
 from extractors.text.word_vectors import GENSIM_NAMES
 from grounding.methods.spanchain.reference import REFERENCE_SENTENCES
@@ -17,7 +17,7 @@ class TextPlan(Plan):
         """The word vectors. For an encoder, its vectors of the reference sentences stand in their place."""
         if self.context.encoder:
             recipe = {
-                "vectors": BACKBONE_PREFIX + self.context.encoder_identity,
+                "vectors": ENCODER_PREFIX + self.context.encoder_identity,
                 "reference": key_of(REFERENCE_SENTENCES),
             }
             return self.store.artifact("vectors", {"version": 1, **recipe})

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from extractors.encoders import BACKBONE_PREFIX
+from extractors.backbones import ENCODER_PREFIX
 from extractors.support.errors import DamagedFileError
 from extractors.text.word_vectors import GENSIM_NAMES
 from extractors.video_encoder import NAMED_WEIGHTS
@@ -80,7 +80,7 @@ class References:
                 return {file.attrs["source"]}
         if kind == "vectors":
             source = read_recipe(path)["vectors"]
-            return set() if source in GENSIM_NAMES or source.startswith(BACKBONE_PREFIX) else {source}
+            return set() if source in GENSIM_NAMES or source.startswith(ENCODER_PREFIX) else {source}
         return {path.stem}
 
     @cached_property

@@ -27,10 +27,9 @@ from grounding.methods.spanchain.spans import Correction
 from grounding.methods.spanchain.styles import ACTIONS
 
 TOPIC_DROPOUT = 0.4
-HIDDEN_DROPOUT = 0.0
-INPUT_DROPOUT = 0.0
-NET = 1.0
-TOPIC_SCALE = 0.15
+DROPOUT = 0.2  # of the other inputs, and of the last hidden layer
+TOPIC_SCALE = 0.25
+HIDDEN_SHARE = 0.07  # how much the hidden layers count in the network's size
 
 
 class Corrector(nn.Module):
@@ -58,7 +57,7 @@ class Corrector(nn.Module):
         alone = 1 / batch.sentence_mask.sum(1)[videos, None]
         about = torch.cat([TOPIC_SCALE * dropout(topics, TOPIC_DROPOUT, self.training), alone], 1)
         video, text = (
-            self.video(dropout(_video_inputs(batch, evidence, typical), INPUT_DROPOUT, self.training)),
+            self.video(dropout(_video_inputs(batch, evidence, typical), DROPOUT, self.training)),
             self.sentence(about),
         )
         likenesses = torch.cat([evidence.likeness[..., None], learned], 2)
@@ -76,19 +75,23 @@ class Corrector(nn.Module):
         )
 
     def size(self) -> Tensor:
-        """The sum of the squares of the weights that start at zero."""
-        layers = (self.sentence, self.out, self.direct, self.length, self.link)
-        return torch.stack([weight.square().sum() for layer in layers for weight in layer.parameters()]).sum()
+        """The sum of the squared weights, in which those that do not start at zero count less."""
+
+        def squares(*layers: nn.Module) -> Tensor:
+            return torch.stack([w.square().sum() for layer in layers for w in layer.parameters()]).sum()
+
+        hidden = squares(self.video, self.pair, self.layers)
+        return squares(self.sentence, self.out, self.direct, self.length, self.link) + HIDDEN_SHARE * hidden
 
     def _read(self, base: Tensor, likenesses: Tensor, mask: Tensor, typical: float) -> Tensor:
         """[N, T, 3]: what is added to a clip's likeness, and to starting and ending with it."""
         rows, row_mask = likenesses.mT.flatten(0, 1), mask.repeat_interleave(likenesses.shape[2], 0)
         near = local_mean(rows, row_mask, round(2 * typical)).unflatten(0, (len(mask), -1)).mT
         pairs = torch.cat([likenesses - masked_mean(likenesses, mask)[:, None], likenesses - near], 2)
-        hidden = convolve(self.layers, base + self.pair(dropout(pairs, INPUT_DROPOUT, self.training)), mask)
-        return (
-            NET * self.out(dropout(F.relu(hidden), HIDDEN_DROPOUT, self.training)) + self.direct(pairs)
-        ) * mask[..., None]
+        hidden = convolve(self.layers, base + self.pair(dropout(pairs, DROPOUT, self.training)), mask)
+        return (self.out(dropout(F.relu(hidden), DROPOUT, self.training)) + self.direct(pairs)) * mask[
+            ..., None
+        ]
 
 
 def _video_inputs(batch: Batch, evidence: Evidence, typical: float) -> Tensor:

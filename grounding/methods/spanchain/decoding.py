@@ -43,10 +43,13 @@ class Decoded(NamedTuple):
     def answers(self, mask: Tensor, presence: Tensor, unordered: Tensor, calibration: Calibration) -> Answers:
         """Arrange by paragraph. `presence` is [S] evidence that a sentence is there; `unordered` is [B]."""
         absent = scatter(calibration.absent(presence[:, None]), mask)[..., 0]
+        confidence = calibration.confidence(
+            scatter(self.expected, mask) * chance_present(absent, mask)[..., None]
+        )
         return Answers(
             scatter(self.seconds.flatten(1), mask).unflatten(-1, (-1, 2)),
             scatter(self.coverage, mask),
-            calibration.confidence(scatter(self.expected, mask) * chance_present(absent, mask)[..., None]),
+            confidence.minimum(2 * (1 - absent[..., None])),  # what seems absent is never a sure answer
             absent,
             unordered[:, None] * mask,
         )

@@ -19,7 +19,7 @@ CHANGE_WIDTHS = (1, 3, 10)  # clips that are compared on each side of a boundary
 CUT_DISTANCE = 0.2  # a cosine distance between pictures above this starts to count as a cut
 LEAST_DISTANCE = 0.02  # differences between pictures below this are noise
 LEAST_VARIETY = -1.0  # a still picture is no more likely than a quiet scene to show a sentence
-PRESENCE = (1.05, 0.45, -2.0, -0.15, 0.0, 1.4)  # gives the log odds that a sentence is in its video
+PRESENCE = (1.05, 0.45, -2.0, -0.15, 1.45)  # gives the log odds that a sentence is in its video
 
 
 class Evidence(NamedTuple):
@@ -76,14 +76,12 @@ def _distances(pictures: Tensor) -> Tensor:
 
 
 def presence_clues(batch: Batch, evidence: Evidence, found: Decoded) -> Tensor:
-    """[S, 6] figures that tell whether each sentence is in its video. PRESENCE has their weights."""
+    """[S, 5] figures that tell whether each sentence is in its video. PRESENCE has their weights."""
     videos = batch.sentence_mask.nonzero()[:, 0]
-    room = batch.durations / batch.sentence_mask.sum(1)  # more room offers more chance likenesses
     clues = [
         found.mean_inside(evidence.likeness),
         evidence.likeness.masked_fill(~batch.clip_mask[videos], -torch.inf).amax(1),
         found.mean_inside(evidence.rivalry[videos]),
         evidence.variety[videos].clamp(min=LEAST_VARIETY),
-        room.log()[videos],
     ]
     return F.pad(torch.stack(clues, 1), (0, 1), value=1)

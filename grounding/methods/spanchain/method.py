@@ -149,7 +149,7 @@ class SpanChain(StandardisingMethod):
         return self.matcher(batch).likeness(batch, held_out=False)
 
     def _coarsening(self, batch: Batch, likeness: Tensor) -> Tensor:
-        """[B]: how many clips to average into one. It is 1 unless a sentence has room for a very long span."""
+        """[B]: how many clips to average into one. It is 1 unless the events seem very long."""
         sizes, counts = batch.clip_mask.sum(1), batch.sentence_mask.sum(1)
         room, videos, typical = sizes / (counts + 1), batch.sentence_mask.nonzero()[:, 0], float(self.typical)
         factors = torch.where(room > self.longest, (room / typical).round().long(), 1)

@@ -20,7 +20,7 @@ from grounding.methods.spanchain.corrector import Corrector
 from grounding.methods.spanchain.decoding import Decoded, decode_batch, merge_answers
 from grounding.methods.spanchain.evidence import PRESENCE, Evidence, presence_clues
 from grounding.methods.spanchain.grid import Grid, boundaries
-from grounding.methods.spanchain.method import TARGET_POWER, span_targets
+from grounding.methods.spanchain.method import span_targets
 from grounding.methods.spanchain.readings import Readings
 from grounding.methods.spanchain.spans import USUAL_ROOM, Sizes, StyledSpans, sentence_room
 from grounding.methods.spanchain.styles import ACTIONS, PARTS, WEIGHING
@@ -28,17 +28,15 @@ from grounding.methods.spanchain.zeroshot import ZeroShot
 from grounding.paragraph import Paragraph
 from grounding.scoring.controls import half_wrong_words
 
-STEP_SPANS = 1 << 20  # a training step takes as many of its paragraphs as have about this many spans
-SHRINK = 1.0
-SPAN_WEIGHT = 1.0
-OVERLAP_WEIGHT = 0.0
-NEAR_POWER = 2
+STEP_SPANS = 600_000  # a training step takes as many of its paragraphs as have about this many spans
 SHIFT_PACE = 2.0  # of the styles' numbers, against the network's weights
-SHIFT_PRIOR = 10.0
-NETWORK_PRIOR = 10.0
+PRIOR_SENTENCES = 150  # with this many timed sentences, the correction's squared size counts once in the loss
+PRIOR_POWER = 2.5
+FEWEST_SENTENCES = 100  # with fewer timed ones, a correction would be mostly chance, and none is learned
 UNFAMILIAR_ROOM = 1.25  # times the most that training saw; beyond it the correction is not used
-PRESENCE_PARAGRAPHS = 300  # that `absent` is fitted on
+PRESENCE_SENTENCES = 800  # that `absent` is fitted on
 PRESENCE_PRIOR = 10.0  # how strongly its weights are held to the untrained ones
+MOST_PRESENCE_GAIN = 1.5  # in log odds; what was learned may not hold for a video of another kind
 LEARNED_CLUES = 4
 
 
@@ -81,7 +79,7 @@ class PretrainedSpanChain(ZeroShot):
         typical = float(timed.median()) if len(timed) else USUAL_ROOM
         self.associations.measure(torch.cat(sentences), torch.cat(pictures).mean(0), typical)
         self.associations.fit(self._batches(corpus, paragraphs))
-        some = paragraphs[:: math.ceil(len(paragraphs) / PRESENCE_PARAGRAPHS)]
+        some = paragraphs[:: math.ceil(sum(map(len, sentences)) / PRESENCE_SENTENCES)]
         if len({p.video for p in some}) > 1:
             self._fit_presence(corpus, some)
 
@@ -92,15 +90,13 @@ class PretrainedSpanChain(ZeroShot):
         return random_sentence_subset(example, config.sample_sentences, config.subset_rate, rng)
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        """The cross-entropy of the timed sentences' posteriors, and a prior that holds the correction to zero.
+        """The cross-entropy of the timed sentences' posteriors, and a prior against any correction.
 
-        The prior is shared among the training sentences, so the fewer they are, the less is changed.
+        Few labels are soon learned by heart, so the prior grows quickly as they become fewer.
         """
-        shifts = sum(shift.square().sum() for shift in self.shifts) * SHIFT_PACE**2
-        prior = (SHIFT_PRIOR * shifts + NETWORK_PRIOR * self.corrector.size()) / self.timed_sentences.clamp(
-            min=1
-        )
-        if not batch.span_mask.any():
+        size = self.corrector.size() + SHIFT_PACE * sum(shift.square().sum() for shift in self.shifts)
+        prior = size * (PRIOR_SENTENCES / self.timed_sentences.clamp(min=1)) ** PRIOR_POWER
+        if self.timed_sentences < FEWEST_SENTENCES or not batch.span_mask.any():
             return {"span": torch.zeros_like(prior), "prior": prior}
         batch = self._affordable(batch)
         grid = self.grid(batch, int(self.longest))
@@ -110,12 +106,7 @@ class PretrainedSpanChain(ZeroShot):
         videos = batch.span_mask.nonzero()[:, 0]
         truth, sizes = batch.spans[batch.span_mask], batch.clip_mask.sum(1)
         targets = span_targets(boundaries(batch)[videos], truth, sizes[videos], grid)
-        nearness = (targets / targets.amax((1, 2), keepdim=True)) ** (NEAR_POWER / TARGET_POWER)
-        return {
-            "span": -SPAN_WEIGHT * (targets * (posterior + 1e-7).log()).sum() / len(videos),
-            "overlap": -OVERLAP_WEIGHT * ((nearness * posterior).sum((1, 2)) + 0.1).log().mean(),
-            "prior": prior,
-        }
+        return {"span": -(targets * (posterior + 1e-7).log()).sum() / len(videos), "prior": prior}
 
     def predict(self, batch: Batch) -> Answers:
         """A video with far more room for a sentence than any in training gets the untrained answers."""
@@ -127,7 +118,8 @@ class PretrainedSpanChain(ZeroShot):
         return merge_answers(batch, parts)
 
     def presence_odds(self, batch: Batch, evidence: Evidence, found: Decoded) -> Tensor:
-        return self._presence_clues(batch, evidence, found, held_out=False) @ self.presence
+        learned = self._presence_clues(batch, evidence, found, held_out=False) @ self.presence
+        return learned.minimum(super().presence_odds(batch, evidence, found) + MOST_PRESENCE_GAIN)
 
     def _corrected(self, batch: Batch, evidence: Evidence, grid: Grid) -> Readings:
         associations = self.associations
@@ -135,8 +127,6 @@ class PretrainedSpanChain(ZeroShot):
         correction = self.corrector(
             batch, evidence, learned, topics, float(associations.typical), grid.lengths
         )
-        if not self.training:
-            correction = type(correction)(*(SHRINK * part for part in correction))
         styles = [
             StyledSpans(style.shifted(SHIFT_PACE * shift), batch, evidence, grid, correction)
             for style, shift in zip((ACTIONS, PARTS), self.shifts)

@@ -16,6 +16,8 @@ from grounding.methods.spanchain.chain import Chain, Step, rows_by_step
 from grounding.methods.spanchain.spans import USUAL_ROOM, StyledSpans, exp_or_zero
 from grounding.methods.spanchain.styles import Weighing
 
+LONG_PARAGRAPH = 20  # sentences
+ORDER_ALLOWANCE = 0.15  # for each one beyond that, since weak likenesses add up to false evidence
 NEGLIGIBLE = 1e-4  # a reading with less weight in every paragraph is left out of the posterior
 
 
@@ -61,7 +63,8 @@ class Readings:
         actions, parts = styles
         sizes = parts.sizes
         order_fit = torch.stack([style.order_fit for style in self._styles], 1)  # [B, style]
-        in_order = (weighing.in_order + weighing.order_fit * order_fit).sigmoid() * ordered
+        allowance = ORDER_ALLOWANCE * (sizes.sentences[:, None] - LONG_PARAGRAPH).clamp(min=0)
+        in_order = (weighing.in_order + weighing.order_fit * (order_fit + allowance)).sigmoid() * ordered
 
         # Neighbouring sentences err together, so evidence grows only with the root of their number.
         text_fit = (self._styles[1].text_fit - self._styles[0].text_fit) / sizes.sentences.sqrt()
@@ -69,15 +72,15 @@ class Readings:
         room, sentences = (sizes.room / USUAL_ROOM).log().clamp(-1, 2), sizes.sentences.clamp(max=8).log()
         picture_fit = parts.picture_fit - actions.picture_fit
         clues = [torch.ones_like(room), room, room * sentences, variety, picture_fit, text_fit, chain_fit]
-        self.clues = torch.stack(clues, 1)
-        parts_odds = self.clues @ torch.as_tensor(weighing.parts, device=room.device)
+        parts_odds = torch.stack(clues, 1) @ torch.as_tensor(weighing.parts, device=room.device)
         by_style = torch.stack([-parts_odds, parts_odds], 1).sigmoid()
         self.weights = by_style[..., None] * torch.stack([in_order, 1 - in_order], 2)  # [B, style, order]
         self.unordered = self.weights[..., 1].sum(1) * (sizes.sentences > 1)  # [B]
 
     def posteriors(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Some of the S sentences at a time: their rows, and their [N, L, T] posteriors."""
-        weights, sources = self.weights[self._order], []
+        weights = self.weights[self._order]
+        sources: list[tuple[Tensor, Iterator[Tensor]]] = []
         for n, style in enumerate(self._styles):
             in_order, alone = weights[:, n].unbind(1)
             if style.chain is None:

@@ -18,8 +18,12 @@ LONGEST_SECONDS = 360.0  # a span may last this long, or LONGEST_ROOMS times a s
 LONGEST_ROOMS = 10
 ODD_SPREAD = 1.2  # of the logarithm of a length, in the wider distribution
 COMMON_SHARE = 0.25  # of the mean reference sentence's likeness, which is given back
+ODD_SECONDS = 20.0  # the most that its median may be, since long videos have short events too
 SATURATION = 3.0  # likenesses further than this from the video's mean count for less and less
-LEAST_LINK = 1e-4
+GAIN_SECONDS = 60.0  # a span's evidence is measured against a typical span's, or against one this long
+WRAP_COST = 1.0  # for each sentence, of a long step backwards
+MOST_WRAP_COST = 25.0
+LEAST_LINK = 1e-12
 NEVER = -1e4  # a log weight of nothing, which keeps gradients finite
 LEAST_LOG = -40.0  # smaller probabilities become zero, since denormal numbers are slow
 
@@ -81,7 +85,8 @@ class StyledSpans:
         likeness = self._likeness(batch, evidence, correction)
         self._running = F.pad(likeness.cumsum(1), (1, 0))
         log_gain = style.log_gain + style.alone_gain / self.sizes.sentences[:, None]
-        self._gains = (log_gain + style.length_power * relative).exp() / grid.lengths
+        against = (grid.lengths * (self.sizes.clip_seconds / seconds.clamp(max=GAIN_SECONDS))[:, None]).log()
+        self._gains = (log_gain + style.length_power * against).exp() / grid.lengths
         self._opens, self._closes = self._rim_scores()
         self._correction = correction
         if correction is not None:
@@ -111,6 +116,9 @@ class StyledSpans:
         widths = torch.cat([typical, edges.diff(), farthest.maximum(typical)], 1)
         table = torch.stack([torch.as_tensor(style.from_start), torch.as_tensor(style.from_end)])
         table = table.to(typical.device).expand(len(videos), -1, -1)
+        # Starting the video over makes room for every sentence, so it must cost more the more there are.
+        wrap = (WRAP_COST * (sizes.sentences[videos] - 4)).clamp(0, MOST_WRAP_COST)
+        table = table - F.pad(wrap[:, None, None], (0, table.shape[2] - 1))
         weights = (table if self._correction is None else table + self._correction.links).exp()
         # A link then weighs 1 on average over the video, which is what `free` is measured against.
         scale = sizes.clips[videos] / (widths[videos] * weights.sum(1)).sum(1)
@@ -118,10 +126,11 @@ class StyledSpans:
         return edges.long(), weights * scale[:, None, None] + LEAST_LINK, free
 
     def _length_prior(self, relative: Tensor) -> Tensor:
-        """[B, L] log weights: a narrow log-normal and a wide one around the typical length."""
+        """[B, L] log weights: a narrow log-normal around the typical length, and a wide one."""
         style, lengths = self.style, self.grid.lengths
         narrow = -relative.square() / 2 * math.e ** (-2 * style.log_spread)
-        wide = style.odd_length - relative.square() / (2 * ODD_SPREAD**2)
+        beyond = (self.typical * self.sizes.clip_seconds / ODD_SECONDS).log().clamp(min=0)[:, None]
+        wide = style.odd_length - (relative + beyond).square() / (2 * ODD_SPREAD**2)
         stands_for = F.pad(lengths, (1, 0)).diff()  # a rung is all the lengths since the one before
         prior = torch.logaddexp(narrow, wide) + (stands_for / lengths).log()
         return prior.masked_fill(lengths > self.sizes.longest[:, None], NEVER)

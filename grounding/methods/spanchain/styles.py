@@ -71,7 +71,9 @@ class Style(Numbers):
 class Weighing(Numbers):
     """How the styles, and reading in order or not, are weighed against each other."""
 
-    parts: tuple[float, ...] | Tensor  # the log odds of PARTS: a weight for each of `Readings`' clues
+    # The log odds of PARTS weigh these: 1, a sentence's room, that times the number of sentences, the video's
+    # variety, and how much better PARTS explains the pictures, the likenesses and the order.
+    parts: tuple[float, ...] | Tensor
     in_order: Number  # the log odds beforehand
     order_fit: Number  # the weight of the order's log marginal likelihood
 
