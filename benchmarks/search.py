@@ -49,18 +49,23 @@ def score(searcher: Searcher, video: int, sentences: Sequence[Sentence]) -> Iter
     def own(found: Sequence[Found]) -> list[int]:
         return [moment.rank for moment in found if Path(moment.video).stem == str(video)]
 
+    def nothing_fits(kind: str, found: Sequence[Found]) -> Iterator[tuple[str, list[bool]]]:
+        others = [moment for moment in found if Path(moment.video).stem != str(video)]
+        yield f"{kind}, told that nothing fits", [all(moment.unlikely for moment in found)]
+        yield f"{kind}, so told without their own video", [all(moment.unlikely for moment in others)]
+
     for sentence in sentences:
         found = searcher.search([sentence.text])
         yield "Sentences, right moment", within([m.rank for m in found if is_right(m, video, sentence)])
         yield "Sentences, right video", within(own(found))
-        yield "Sentences, told that nothing fits", [found[0].unlikely]
+        yield from nothing_fits("Sentences", found)
     if len(sentences) > 1:
         found = searcher.search([sentence.text for sentence in sentences])
         for part, sentence in enumerate(sentences):
             ranks = [m.rank for m in found if m.part == part and is_right(m, video, sentence)]
             yield "Paragraphs, right moment of each sentence", within(ranks)
         yield "Paragraphs, right video", within(own(found))
-        yield "Paragraphs, told that nothing fits", [not found or found[0].unlikely]
+        yield from nothing_fits("Paragraphs", found)
 
 
 def libraries(options: Options) -> Iterator[tuple[Searcher, Mapping[int, Sequence[Sentence]]]]:

@@ -4,6 +4,7 @@ With --store, the library and its exact answers are kept there for the next run.
 """
 
 import json
+import shutil
 import statistics
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.inputs import write_video
 from benchmarks.measure import Options, command, seconds
 from extractors.feature_files import read_rows
 from extractors.support.checksums import key_of
@@ -38,6 +40,13 @@ def write_library(folder: Path, real: Sequence[np.ndarray], count: int) -> None:
                 shots.append(share * first[:length] + (1 - share) * second[:length])
             rows = unit(np.concatenate(shots)[:VIDEO_SECONDS]).astype(np.float16)
             np.savez(path, features=rows, simulated=True)
+
+
+def write_copies(folder: Path, count: int) -> Path:
+    write_video(folder / "0.mp4", 30, (64, 48))
+    for number in range(1, count):
+        shutil.copy(folder / "0.mp4", folder / f"{number}.mp4")
+    return folder
 
 
 class ExactShortlist(Shortlist):
@@ -106,6 +115,10 @@ def run(options: Options) -> Iterator[str]:
     yield f"{options.hours:,} hours in {count:,} files of features"
     yield f"paraground index, nothing changed: {median('index', folder, encoder='clip', feature_rate=1)}"
     yield f"paraground search: {median('search', folder, sentences[0])}"
+    copies = write_copies(options.scratch / "copies", count)
+    command("paraground", "index", copies, store=options.scratch / "copies-store")
+    usage = command("paraground", "index", copies, store=options.scratch / "copies-store")
+    yield f"paraground index, nothing changed in {count:,} copies of one tiny video: {usage}"
     lines = options.scratch / "lines"
     usage = command("python", "-m", __name__, folder, store, json.dumps(sentences), lines)
     yield from lines.read_text().splitlines()

@@ -1,7 +1,9 @@
 """Ranks moments across the videos of a library: a shortlist, then the method's own decoding."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,13 +29,23 @@ WHOLE_SECONDS = 60.0  # a video up to this length is decoded whole
 SPARE_CANDIDATES = 10  # excerpts or videos that are decoded, beyond the number of answers asked for
 PIECES_PER_EXCERPT = 20  # that are asked of the shortlist, since an excerpt or a short video has several
 PIECES_FOR_PARAGRAPHS = 1000  # for each sentence, at least
-MOST_OVERLAP = 0.5  # an answer's IoU with a better one
-_DECODED_AT_ONCE = 64
-
-# The log odds of a right answer. The weights were fitted on training videos.
-MATCH_WEIGHT, PRESENCE_WEIGHT, IOU_WEIGHT, OFFSET = 1.35, 0.0, 2.4, 0.0
-PRESENCE_WEIGHT_ALONE = 1.0  # for a model without an encoder, which has no match
+MOST_OVERLAP = 0.3  # an answer's IoU with a better one
 USUAL_IOU = 0.4  # for a method that gives no confidence
+_CANDIDATES_AT_ONCE, _BYTES_AT_ONCE = 64, 1 << 27
+
+
+class Weights(NamedTuple):
+    """They turn the clues about an answer into the log odds that it is right."""
+
+    match: float  # of the best picture in the span
+    presence: float  # the method's log odds that the sentence is in the video
+    iou: float  # the logarithm of the method's confidence
+    offset: float
+
+
+# Fitted on training videos. A paragraph takes the mean over its sentences.
+SENTENCE_WEIGHTS = Weights(0.63, 0.36, 2.25, -3.9)
+PARAGRAPH_WEIGHTS = Weights(1.4, 0.8, 1.0, -5.3)
 
 
 @dataclass(frozen=True)
@@ -56,7 +68,8 @@ class _Candidate(NamedTuple):
 
 class _Answer(NamedTuple):
     odds: float
-    candidate: _Candidate
+    video: str
+    duration: float
     spans: np.ndarray  # [K, 2] seconds in the whole video
 
 
@@ -73,11 +86,11 @@ class Ranker(Grounder):
         else:
             vectors, candidates = None, _every_video(collection)
         answers: list[_Answer] = []
-        while some := list(islice(candidates, _DECODED_AT_ONCE)):
+        while some := _next_few(candidates):
             answers = _best_apart([*answers, *self._answers(collection, some, sentences, vectors)], top)
         return [
             Found(index, sentence, rank, video, start, end, float(1 / (1 + np.exp(-odds))), part, duration)
-            for rank, (odds, (video, duration, *_), spans) in enumerate(answers, 1)
+            for rank, (odds, video, duration, spans) in enumerate(answers, 1)
             for part, (sentence, (start, end)) in enumerate(zip(sentences, spans.tolist()))
         ]
 
@@ -95,16 +108,17 @@ class Ranker(Grounder):
                 f"{self.model.folder}: {self.manifest.method} on these features cannot tell whether a "
                 "sentence is in a video. Search with SpanChain, or with a model trained with --encoder"
             )
-        for number, candidate in enumerate(candidates):
+        for number, (video, duration, offset, clips) in enumerate(candidates):
             rows = slice(number * count, (number + 1) * count)
             columns: list[Any] = [None if column is None else column[rows] for column in decoded]
             found = Predictions(*columns)
-            odds = log_odds(found, candidate.clips, vectors, collection.reference)
-            spans = (found.spans + candidate.offset).clip(0, candidate.duration)
+            odds = log_odds(found, clips, vectors, collection.reference)
+            spans = (found.spans + offset).clip(0, duration)
             if count == 1:
-                yield from (_Answer(value, candidate, spans[:, rank]) for rank, value in enumerate(odds[0]))
+                for rank, value in enumerate(odds[0]):
+                    yield _Answer(value, video, duration, spans[:, rank])
             elif _is_in_order(found):
-                yield _Answer(odds[:, 0].mean(), candidate, spans[:, 0])
+                yield _Answer(odds[:, 0].mean(), video, duration, spans[:, 0])
 
     def _decode(
         self, collection: Collection, candidates: Sequence[_Candidate], sentences: Sequence[str]
@@ -128,17 +142,21 @@ def log_odds(
     found: Predictions, clips: ClipFeatures, vectors: np.ndarray | None, reference: np.ndarray
 ) -> np.ndarray:
     """[K, ranks]: the log odds that each answer is right, on a scale that holds for every video."""
+    weights = SENTENCE_WEIGHTS if len(found.spans) == 1 else PARAGRAPH_WEIGHTS
     ious = np.full(found.spans.shape[:2], USUAL_IOU) if found.confidence is None else found.confidence
-    odds = OFFSET + IOU_WEIGHT * np.log(ious + 1e-3)
+    odds = weights.offset + weights.iou * np.log(ious + 1e-3)
+    # The match and the presence are on much the same scale, so one stands in where the other is missing.
+    both = weights.match + weights.presence
     if found.absent is not None:
         absent = found.absent.clip(1e-4, 1 - 1e-4)[:, None]
-        odds += (PRESENCE_WEIGHT_ALONE if vectors is None else PRESENCE_WEIGHT) * np.log(1 / absent - 1)
+        odds += (both if vectors is None else weights.presence) * np.log(1 / absent - 1)
     if vectors is not None:
         matches = vectors @ picture_vectors(clips.values, reference).T  # [K, T]
         centres = clips.times.mean(1)
         outside = np.maximum(found.spans[..., :1] - centres, centres - found.spans[..., 1:]).clip(0)
         inside = outside <= outside.min(2, keepdims=True)  # the nearest clip, if the span holds none
-        odds += MATCH_WEIGHT * np.where(inside, matches[:, None], -np.inf).max(2)
+        best = np.where(inside, matches[:, None], -np.inf).max(2)
+        odds += (both if found.absent is None else weights.match) * best
     return odds
 
 
@@ -147,6 +165,16 @@ def _is_in_order(found: Predictions) -> bool:
         return bool(found.unordered.max() <= UNORDERED_ABOVE)
     best = found.spans[:, 0]
     return bool((best[1:, 1] > best[:-1, 0]).all())  # no sentence is over before the one before it starts
+
+
+def _next_few(candidates: Iterator[_Candidate]) -> list[_Candidate]:
+    """Take as many candidates as are decoded together. Long videos go fewer at a time."""
+    few, size = [], 0
+    for candidate in islice(candidates, _CANDIDATES_AT_ONCE):
+        few.append(candidate)
+        if (size := size + candidate.clips.values.nbytes) > _BYTES_AT_ONCE:
+            break
+    return few
 
 
 def _every_video(collection: Collection) -> Iterator[_Candidate]:
@@ -182,18 +210,17 @@ def best_videos(hits: Hits) -> np.ndarray:
 
 def _excerpts(collection: Collection, hits: Hits) -> Iterator[_Candidate]:
     """Yield the surroundings of one sentence's hits, best first. A hit that is covered already is passed."""
-    taken: dict[str, list[float]] = {}
-    features: dict[str, ClipFeatures] = {}
+    covered: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    read = lru_cache(maxsize=4)(collection.read)
     for number, time in zip(hits.videos[0].tolist(), hits.times[0].tolist()):
         video = collection.videos[number]
-        if video not in features:
-            features[video] = collection.read(video)
-            if features[video].duration <= WHOLE_SECONDS:
-                yield _whole(video, features[video])
-        clips, earlier = features[video], taken.setdefault(video, [])
-        if clips.duration > WHOLE_SECONDS and all(abs(time - t) > EXCERPT_SECONDS * 0.4 for t in earlier):
-            earlier.append(time)
-            yield _around(video, clips, time)
+        if any(start <= time <= end for start, end in covered[video]):
+            continue
+        clips = read(video)
+        is_whole = clips.duration <= WHOLE_SECONDS
+        reach = np.inf if is_whole else 0.4 * EXCERPT_SECONDS  # a hit at an excerpt's edge gets its own
+        covered[video].append((time - reach, time + reach))
+        yield _whole(video, clips) if is_whole else _around(video, clips, time)
 
 
 def _around(video: str, clips: ClipFeatures, time: float) -> _Candidate:
@@ -211,7 +238,7 @@ def _best_apart(answers: Sequence[_Answer], top: int) -> list[_Answer]:
     """Return the best answers, without any that mostly repeats a better one."""
     kept: list[_Answer] = []
     for answer in sorted(answers, key=lambda answer: -answer.odds):
-        rivals = [other.spans[0] for other in kept if other.candidate.video == answer.candidate.video]
+        rivals = [other.spans[0] for other in kept if other.video == answer.video]
         overlaps, hulls = overlap_and_hull(answer.spans[0], np.reshape(rivals, (-1, 2)), np)
         if (overlaps <= MOST_OVERLAP * hulls).all():
             kept.append(answer)

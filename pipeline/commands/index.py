@@ -22,13 +22,14 @@ _RARE = (DecodeConfig, ExtractConfig)
 
 
 @dataclass(frozen=True)
-class WorkersConfig(Config):
+class CommandConfig(Config):
+    retry_bad_videos: bool = setting(False, "Try the videos that could not be read again", keyed=False)
     workers: int = setting(1, "Processes or Slurm jobs that share the videos", low=1, keyed=False)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, help="A folder of videos, or of ready features")
-    add_settings(parser, *_USUAL, WorkersConfig)
+    add_settings(parser, *_USUAL, CommandConfig)
     add_settings(parser, *_RARE, hidden=True)
     add_store(parser)
 
@@ -50,12 +51,13 @@ def run(arguments: Namespace) -> int:
     names = {field.name for config in (*_USUAL, *_RARE) for field in fields(config)}
     given = {name: value for name, value in vars(arguments).items() if name in names}
     given |= {"dataset": str(folder), "store": str(store)}
-    WorkersConfig.pick(vars(arguments))
-    plan = IndexPlan(Context(settings_of(TASK) | given))
+    config, plan = CommandConfig.pick(vars(arguments)), IndexPlan(Context(settings_of(TASK) | given))
+    for files in (plan.features.all_files, *plan.timelines) if config.retry_bad_videos else ():
+        plan.features.faults.forget_all(files)
     if plan.is_up_to_date():
         report_index(plan)
         return 0
-    given |= {"workers": arguments.workers} if "workers" in arguments else {}
+    given |= {"workers": config.workers} if "workers" in arguments else {}
     flags = [f"{flag(name)}={value}" for name, value in given.items()]
     luigi = [sys.executable, "-P", "-m", "luigi", "--module", "tasks", TASK]
     return 1 if subprocess.call([*luigi, *flags], env=os.environ | {STARTED_BY_COMMAND: "1"}) else 0

@@ -15,7 +15,7 @@ from grounding.methods.spanchain.reference import REFERENCE_SENTENCES
 from pipeline.config import IndexConfig
 from pipeline.plans.context import Context, Plan
 from pipeline.plans.features import ExtractionPlan, FeaturePlan, plan_features
-from pipeline.store.artifacts import Artifact, Stored
+from pipeline.store.artifacts import Artifact, PerVideoArtifacts, Stored
 from pipeline.store.catalogs import Catalog, Stamps, catalog_artifact
 
 _PATH_SETTINGS = ("model", "weights", "encoder")
@@ -93,7 +93,7 @@ class IndexPlan(Plan):
         )
 
     @property
-    def timelines(self) -> list[Stored]:
+    def timelines(self) -> list[PerVideoArtifacts]:
         return [self.features.timelines] if isinstance(self.features, ExtractionPlan) else []
 
     def artifacts_in_use(self) -> list[Stored]:

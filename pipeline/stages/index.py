@@ -17,7 +17,6 @@ from pipeline.plans.features import ImportPlan
 from pipeline.plans.index import IndexPlan
 from pipeline.stages.feature_io import write_features
 from pipeline.stages.features import read_ready
-from pipeline.store.artifacts import paths_of
 from pipeline.store.catalogs import Catalog, segment_artifact
 from pipeline.store.kinds import INDEXES
 from pipeline.store.locks import mark_in_use
@@ -80,7 +79,7 @@ class _Builder:
             dict(self.files.items),
             segments,
             sorted(self.caveats - {""}),
-            [paths_of(files)[1].relative_to(plan.store.root).as_posix() for files in plan.timelines],
+            [files.folder.relative_to(plan.store.root).as_posix() for files in plan.timelines],
             self.reference,
         )
 

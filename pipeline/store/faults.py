@@ -33,6 +33,13 @@ class Faults:
             if (files.folder / f"{note.stem.removesuffix(_ABSENT)}.h5").exists():
                 note.unlink(missing_ok=True)
 
+    def forget_all(self, files: PerVideoArtifacts) -> None:
+        """Have these videos tried again, since a cause such as a stalled disk may have passed."""
+        contents = set(files.items.values())
+        for note in _folder(files).glob("[!.]*"):
+            if note.stem in contents:
+                note.unlink(missing_ok=True)
+
     def of(self, files: PerVideoArtifacts) -> dict[str, str]:
         """Return the cause for each video that has a note and no file."""
         paths = _folder(files).glob("[!.]*" if self.lasting else f"*.{locks.command_name()}")

@@ -15,10 +15,11 @@ from extractors.video_encoder import LoadedVideoEncoder
 from pipeline.commands.main import main
 from pipeline.search import Searcher
 from pipeline.stages import index as index_stage
+from pipeline.stages.decode import write_timeline
 from pipeline.store.cleaning import clean
 from tests.extractors.encoders.models import require_encoder, write_tiny_open_clip
 from tests.helpers import write_feature_folder, write_footage
-from tests.tasks.commands import tiny
+from tests.tasks.commands import Command, tiny, writes, written_twice
 from tests.tasks.running import stamps
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -196,6 +197,38 @@ def test_the_command_indexes_with_workers_and_cuts_clips(videos, capfd, monkeypa
     monkeypatch.chdir("set")
     assert main(["index", "."]) == 1 and "inside this folder" in capfd.readouterr().err
     assert not Path("artifacts").exists()
+
+
+def test_a_kill_loses_no_finished_video_and_searches_go_on_meanwhile(videos):
+    videos.rename("waiting")
+    shutil.move("waiting/take #0.mp4", "set")
+    shutil.move("waiting/take #7.mp4", "late.mp4")
+    index()
+    shutil.copytree("waiting", "set", dirs_exist_ok=True)
+    command = Command("IndexVideos", dataset="set", encoder="./tiny", pause=("/features/", 0.5))
+    command.until(lambda: len(writes("/features/")) >= 2)
+    command.process.kill()
+    assert searched() == names(0) and "6 videos added" in Searcher.open("set").caveats[0]
+
+    command = Command("IndexVideos", dataset="set", encoder="./tiny", pause=("/features/", 0.5))
+    command.until(lambda: command.written("/features/"))
+    shutil.move("late.mp4", "set/take #7.mp4")
+    command.finish()
+    assert searched() == names(*range(8)) and len(written_twice()) <= 1
+
+
+def test_bad_videos_are_tried_again_only_on_request(videos, monkeypatch):
+    def stalled(plan, video):
+        if video == "take #3.mp4":
+            raise tasks.InputError(f"{video}: the disk stalled")
+        write_timeline(plan, video)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("pipeline.stages.decode.write_timeline", stalled)
+        index()
+    assert list(index()["skipped"]) == ["take #3.mp4"]
+    assert main(["index", "set", "--encoder", "./tiny", "--retry-bad-videos"]) == 0
+    assert searched() == names(*range(8))
 
 
 def test_ready_features_need_their_encoder_and_rate(videos):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.extractors.encoders.models import write_tiny_open_clip
 from tests.helpers import write_feature_folder, write_footage
 from tests.tasks.commands import FOOTAGE, Command, free_port, predictions, tiny, until, writes, written_twice
 
@@ -123,3 +124,10 @@ def test_slurms_own_objection_is_passed_on():
     write_footage(Path("set"))
     settings = {"dataset": "set", "weights": "random", "executor": "slurm", "slurm_options": "partition=none"}
     assert "nvalid partition" in Command("ExtractFeatures", **settings).finish(1).said
+
+
+def test_jobs_share_the_videos_of_an_index():
+    write_footage(Path("set")).joinpath("annotations.csv").write_text("not read")
+    encoder = write_tiny_open_clip(Path("tiny"))
+    command = Command("IndexVideos", dataset="set", encoder=encoder, executor="slurm", workers=2).finish()
+    assert "up to date, with 8 videos" in command.said and jobs(command) and not written_twice()
