@@ -123,22 +123,28 @@ class Job(luigi.Task, Generic[P]):
                     yield undone
                 plan = self._plan_and_reserve()
                 try:
-                    if self._attempt(plan):
-                        return self._require_complete(plan)
-                    yield Wait.of(locks.lock_path(plan.store.root, path_of(self.outputs(plan)[0])), self)
+                    if not self._attempt(plan):
+                        yield Wait.of(locks.lock_path(plan.store.root, path_of(self.outputs(plan)[0])), self)
+                    elif self.complete():
+                        return
+                    elif self._problem or not self.follows_change(plan):
+                        raise self._problem or self._changed_input_error(plan)
                 except DamagedFileError as error:
                     quarantine_damaged(error, plan.store.root, plan.artifacts_in_use())
 
     def work(self, plan: P) -> None:
         type(self).build(plan)
 
-    def _require_complete(self, plan: P) -> None:
-        """Raise if the work is done but the task is not, which means that an input changed meanwhile."""
-        if not self.complete():
-            raise self._problem or InputError(
-                f"{self.changed_input(plan)} changed while {self.task_family.lstrip('_')} was running. "
-                "Run the command again"
-            )
+    def follows_change(self, plan: P) -> bool:
+        """Tell whether an input has changed since `plan` in a way that the task should just take in."""
+        return False
+
+    def _changed_input_error(self, plan: P) -> InputError:
+        """Return the error for work that is done while the task is not."""
+        return InputError(
+            f"{self.changed_input(plan)} changed while {self.task_family.lstrip('_')} was running. "
+            "Run the command again"
+        )
 
     def changed_input(self, plan: P) -> str:
         return "An input"

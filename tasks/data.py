@@ -29,6 +29,10 @@ class _ByVideo(Stage):
         features.check_backbone(plan)
         super().check(plan)
 
+    def follows_change(self, plan: Any) -> bool:
+        """People add to a library during the hours that indexing takes."""
+        return bool(self.as_library) and self.plan().sources != plan.sources
+
     def skipped(self, plan: Any) -> Mapping[str, str]:
         return plan.skipped
 

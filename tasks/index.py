@@ -34,8 +34,8 @@ class IndexVideos(OnFeatures):
     def done(self, plan: IndexPlan) -> bool:
         return plan.is_up_to_date()
 
-    def changed_input(self, plan: Any) -> str:
-        return "The folder"
+    def follows_change(self, plan: IndexPlan) -> bool:
+        return self.plan().stamps != plan.stamps
 
     def result(self, plan: IndexPlan) -> dict[str, Any]:
         videos = {"videos": list(plan.features.files.items), "skipped": plan.features.skipped}
@@ -43,3 +43,4 @@ class IndexVideos(OnFeatures):
 
     def announce(self, plan: IndexPlan) -> None:
         index.report_index(plan)
+        super().announce(plan)
