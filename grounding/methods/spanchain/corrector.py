@@ -29,7 +29,7 @@ from grounding.methods.spanchain.styles import ACTIONS
 TOPIC_DROPOUT = 0.4
 DROPOUT = 0.2  # of the other inputs, and of the last hidden layer
 TOPIC_SCALE = 0.25
-HIDDEN_SHARE = 0.07  # how much the hidden layers count in the network's size
+HIDDEN_SHARE = 0.1  # how much the hidden layers count in the network's size
 
 
 class Corrector(nn.Module):

@@ -49,7 +49,7 @@ class Decoded(NamedTuple):
         return Answers(
             scatter(self.seconds.flatten(1), mask).unflatten(-1, (-1, 2)),
             scatter(self.coverage, mask),
-            confidence.minimum(2 * (1 - absent[..., None])),  # what seems absent is never a sure answer
+            confidence.minimum(3 * (1 - absent[..., None])),  # what seems absent is never a sure answer
             absent,
             unordered[:, None] * mask,
         )

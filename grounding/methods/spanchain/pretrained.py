@@ -30,8 +30,8 @@ from grounding.scoring.controls import half_wrong_words
 
 STEP_SPANS = 600_000  # a training step takes as many of its paragraphs as have about this many spans
 SHIFT_PACE = 2.0  # of the styles' numbers, against the network's weights
-PRIOR_SENTENCES = 150  # with this many timed sentences, the correction's squared size counts once in the loss
-PRIOR_POWER = 2.5
+PRIOR_SENTENCES = 240  # with this many timed sentences, the correction's squared size counts once in the loss
+PRIOR_POWER = 3
 FEWEST_SENTENCES = 100  # with fewer timed ones, a correction would be mostly chance, and none is learned
 UNFAMILIAR_ROOM = 1.25  # times the most that training saw; beyond it the correction is not used
 PRESENCE_SENTENCES = 800  # that `absent` is fitted on

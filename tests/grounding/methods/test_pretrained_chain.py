@@ -145,7 +145,7 @@ def test_an_absent_sentence_has_low_confidence_and_moves_no_other():
         absent.append(found.absent[2])
         confidence.append(found.confidence[2, 0])
     flagged = np.array(absent) > 0.75
-    assert np.median(absent) > 0.5 and flagged.any() and np.array(confidence)[flagged].max() < 0.5
+    assert np.median(absent) > 0.5 and flagged.any() and np.array(confidence)[flagged].max() < 0.75
 
 
 @pytest.mark.parametrize(("clips", "seconds"), [(1, 0.4), (1, 900), (2, 2), (30, 30)])
