@@ -34,7 +34,7 @@ class WordLayout(NamedTuple):
     """How a batch's words are laid out by paragraph."""
 
     mask: Tensor  # [B, N]
-    count: int  # of all the words
+    total: int  # the number of words
 
 
 def shuffled_order(batch: Batch, training: bool) -> Tensor:
@@ -65,7 +65,7 @@ class HierarchicalText(nn.Module):
         on_host, sentence_lengths = torch.cat([lengths, sentence_lengths]).cpu().tensor_split([len(lengths)])
         mask = torch.arange(max(on_host.tolist()), device=lengths.device) < lengths[:, None]
         layout = WordLayout(mask, sum(on_host.tolist()))
-        paragraphs = scatter(batch.words[true_places(batch.word_mask, layout.count)], mask)
+        paragraphs = scatter(batch.words[true_places(batch.word_mask, layout.total)], mask)
         words = pad_packed_sequence(self._run_gru(paragraphs, on_host)[0], batch_first=True)[0]
         last = self._run_gru(batch.words, sentence_lengths)[1]  # [layers * 2, S, hidden / 2]
         return scatter(torch.cat([last[-2], last[-1]], dim=-1), batch.sentence_mask), words, layout
@@ -85,7 +85,7 @@ class Shortcuts(nn.Module):
 
     def words(self, batch: Batch, layout: WordLayout) -> Tensor:
         """Return a projection of the word vectors that skips the GRU, laid out by paragraph."""
-        words = batch.words[true_places(batch.word_mask, layout.count)]
+        words = batch.words[true_places(batch.word_mask, layout.total)]
         return 3 * scatter(self.project(words), layout.mask)
 
     def guidance(self, clips: Tensor, words: Tensor, layout: WordLayout, batch: Batch) -> Tensor:
@@ -94,7 +94,7 @@ class Shortcuts(nn.Module):
         The similarity is the one that equation 3 trains, which needs no labels. Through it, a paragraph
         without times teaches the decoder where to look.
         """
-        rows = words[true_places(layout.mask, layout.count)]
+        rows = words[true_places(layout.mask, layout.total)]
         sentences = masked_mean(scatter(rows, batch.word_mask), batch.word_mask)
         sentences = scatter(F.normalize(sentences, dim=-1), batch.sentence_mask)
         similarity = F.normalize(clips, dim=-1) @ sentences.mT
