@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-UNLIKELY_BELOW = 0.02
+UNLIKELY_BELOW = 0.015  # a higher one often denies sentences that are in the library
 
 
 @dataclass(frozen=True)

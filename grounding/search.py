@@ -44,7 +44,7 @@ class Weights(NamedTuple):
 
 
 # Fitted on training videos. A paragraph takes the mean over its sentences.
-SENTENCE_WEIGHTS = Weights(0.63, 0.36, 2.25, -3.9)
+SENTENCE_WEIGHTS = Weights(0.72, 0.41, 1.7, -4.5)
 PARAGRAPH_WEIGHTS = Weights(1.4, 0.8, 1.0, -5.3)
 
 

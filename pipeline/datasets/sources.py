@@ -1,5 +1,6 @@
 """Finds the file that holds each video's pixels or ready features."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,8 +75,12 @@ def list_files(folder: Path, kind: str) -> _Files:
     if kind == "videos":
         return {name: (path, "") for name, path in walk(video_root(folder), VIDEO_SUFFIXES).items()}
     arrays = {name: (path, "") for name, path in walk(folder / "features", ARRAY_SUFFIXES).items()}
-    candidates = [*folder.glob("[!.]*"), *folder.glob("features/[!.]*")]
-    hdf5_files = sorted(path for path in candidates if path.suffix.lower() in HDF5_SUFFIXES)
+    hdf5_files = sorted(
+        place / name
+        for place in filter(Path.is_dir, (folder, folder / "features"))
+        for name in os.listdir(place)  # noqa: PTH208, since a Path for each of many videos takes long
+        if name.lower().endswith(HDF5_SUFFIXES) and not name.startswith(".")
+    )
     sets = [path.name for path in hdf5_files] + (["features/"] if arrays else [])
     if len(sets) > 1:
         problem = f"has several sets of features ({abbreviate(sets)})"

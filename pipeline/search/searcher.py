@@ -1,6 +1,7 @@
 """The Python interface of search."""
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -21,6 +22,9 @@ class Searcher:
     """An index with its model, loaded once for many queries. Open it again to see a newer index."""
 
     def __init__(self, index: OpenIndex, model: Path | None, device: str, weights: AnyPath | None) -> None:
+        pool = ThreadPoolExecutor(1)
+        loading = pool.submit(index.load)  # its checksums are computed while torch is imported
+        pool.shutdown(wait=False)
         from grounding.search import Collection, Ranker
 
         catalog, self.index = index.catalog, index
@@ -31,7 +35,7 @@ class Searcher:
         self._ranker = (
             Ranker.load(model, device, weights) if model else Ranker.pretrained(encoder, device, weights)
         )
-        videos, shortlist = index.load()
+        videos, shortlist = loading.result()
         self.collection = Collection(
             videos, index.read, catalog.recipe["features"], shortlist, catalog.reference
         )

@@ -146,8 +146,11 @@ class Ledger:
 
 def file_stamp(path: Path) -> list[int]:
     """Return what changes whenever a file is written to."""
-    with as_input_error(path, "cannot be read", OSError):
+    try:
         status = path.stat()
+    except OSError:
+        with as_input_error(path, "cannot be read", OSError):  # entering it costs more than the stat does
+            raise
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]  # a copy can keep mtime, but not ctime
 
 
