@@ -41,7 +41,11 @@ class Timm(FrameBackbone):
 
     @classmethod
     def pretrained(cls, name: str, config: ExtractConfig) -> Self:
-        with as_input_error(name, "cannot get its weights; give a file of them with --weights", Exception):
+        hub_name = (_preprocessing_of(name).hf_hub_id or "").rstrip("/")
+        file = f"its weights file from https://huggingface.co/{hub_name}" if hub_name else "its checkpoint"
+        with as_input_error(
+            name, f"cannot get its weights. Fetch {file}, and give it with --weights", Exception
+        ):
             network = timm.create_model(name.removeprefix(TIMM), pretrained=True, num_classes=0)
         return cls._with_preprocessing(network, name)
 

@@ -116,7 +116,7 @@ class Associations(nn.Module):
 
 def _moments(batch: Batch) -> list[Tensor]:
     """For each channel, [B, K, T] shares of the clips that a sentence teaches it. Zero if there are none."""
-    edges, timed = boundaries(batch)[:, None], batch.span_mask[..., None]
+    edges, timed = boundaries(batch, by_edges=True)[:, None], batch.span_mask[..., None]
     start, end = batch.spans.split(1, -1)
 
     def shares(first: Tensor, last: Tensor) -> Tensor:

@@ -59,7 +59,7 @@ def decode_batch(
     batch: Batch, grid: Grid, posteriors: Iterable[tuple[Tensor, Tensor]], count: int, overlap: float
 ) -> Decoded:
     """Decode every sentence. `posteriors` gives some at a time: their rows of S, and [N, L, T]."""
-    videos, edges = batch.sentence_mask.nonzero()[:, 0], boundaries(batch)
+    videos, edges = batch.sentence_mask.nonzero()[:, 0], boundaries(batch, grid.by_edges)
     found = Decoded.zeros(edges[videos, 1:], count)
     for rows, posterior in posteriors:
         valid = batch.clip_mask[videos[rows]]

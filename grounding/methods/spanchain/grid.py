@@ -21,10 +21,14 @@ def ladder(longest: int) -> list[int]:
     return lengths
 
 
-def boundaries(batch: Batch) -> Tensor:
-    """[B, T + 1] seconds between the clips, which may overlap. From a video's last on, its duration."""
-    centres = batch.clip_times.mean(-1)
-    inner = F.pad((centres[:, :-1] + centres[:, 1:]) / 2, (1, 1))
+def boundaries(batch: Batch, by_edges: bool = False) -> Tensor:
+    """Return [B, T + 1] seconds between the clips, which may overlap. After the last clip, the duration.
+
+    A boundary is halfway between two clips' centres or, `by_edges`, between one's end and the next one's
+    start. That is exact for clips of uneven length, but models on word vectors were trained with the former.
+    """
+    starts, ends = batch.clip_times.unbind(-1) if by_edges else (batch.clip_times.mean(-1),) * 2
+    inner = F.pad((ends[:, :-1] + starts[:, 1:]) / 2, (1, 1))
     durations = batch.durations[:, None]
     return torch.where(F.pad(batch.clip_mask, (0, 1)), inner.minimum(durations), durations)
 
@@ -38,6 +42,7 @@ class Grid:
 
     lengths: Tensor  # [L], rising
     clips: int  # T
+    by_edges: bool = False  # see `boundaries`
 
     @cached_property
     def ends(self) -> Tensor:

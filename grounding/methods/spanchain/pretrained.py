@@ -105,7 +105,7 @@ class PretrainedSpanChain(ZeroShot):
         posterior = torch.cat(parts)[torch.cat(rows).argsort()[batch.span_mask[batch.sentence_mask]]]
         videos = batch.span_mask.nonzero()[:, 0]
         truth, sizes = batch.spans[batch.span_mask], batch.clip_mask.sum(1)
-        targets = span_targets(boundaries(batch)[videos], truth, sizes[videos], grid)
+        targets = span_targets(boundaries(batch, grid.by_edges)[videos], truth, sizes[videos], grid)
         return {"span": -(targets * (posterior + 1e-7).log()).sum() / len(videos), "prior": prior}
 
     def predict(self, batch: Batch) -> Answers:

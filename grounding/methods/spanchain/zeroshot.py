@@ -94,4 +94,4 @@ class ZeroShot(Method):
         """The rungs are the same in every batch, so that an answer does not depend on the other videos."""
         longest = min(int(Sizes.of(batch).longest.max()), most_clips)
         lengths = [length for length in ladder(2 * longest) if length <= longest]
-        return Grid(torch.tensor(lengths, device=batch.clips.device), batch.clips.shape[1])
+        return Grid(torch.tensor(lengths, device=batch.clips.device), batch.clips.shape[1], by_edges=True)

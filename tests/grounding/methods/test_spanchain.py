@@ -299,3 +299,9 @@ def test_a_batch_in_parts_gives_the_same_losses_and_answers(trainer, monkeypatch
             )
     assert results[0][0] == 1 < results[1][0]
     torch.testing.assert_close(results[0][1:], results[1][1:], atol=1e-4, rtol=1e-4)
+
+
+def test_boundaries_by_edges_are_exact_for_uneven_clips():
+    clips = ClipFeatures(np.zeros((3, 1)), np.array([[0, 1], [1, 4], [4, 4.5]]), 4.5)
+    batch = Batch.collate([Example("v", clips, (np.zeros((1, 1)),), np.zeros((1, 2)))])
+    assert boundaries(batch, by_edges=True).tolist() == [[0, 1, 4, 4.5]]
