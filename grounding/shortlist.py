@@ -109,9 +109,10 @@ class Segment:
         units = np.abs(weights).max(1, keepdims=True).clip(1e-30) / _INT8
         codes, count = (weights / units).round().astype(np.int8), min(count, len(self.codes))
         found = search(self.codes, codes, count, MetricKind.IP, exact=True, threads=threads)
-        products = 1 - found.distances.reshape(len(codes), count)
         rows = found.keys.reshape(len(codes), count).astype(np.int64)
-        return rows, products * units + (sentences @ self.centre)[:, None]
+        # The matches are computed again, without the rounding of the sentences.
+        products = np.stack([self.codes[best] @ weight for best, weight in zip(rows, weights)])
+        return rows, products + (sentences @ self.centre)[:, None]
 
 
 class Hits(NamedTuple):
