@@ -6,7 +6,7 @@ from tasks import first_import  # noqa: F401
 
 # isort: split
 from extractors.support.errors import InputError
-from extractors.support.shutdown import stop_on_signals
+from extractors.support.shutdown import collect_garbage_rarely, stop_on_signals
 from tasks import command_line, defaults
 from tasks.base import apply_config_files
 from tasks.configuration import configuration
@@ -46,5 +46,6 @@ except InputError as error:  # a program gets it when it makes its first task
         raise SystemExit(f"ERROR: {error}") from None
 if command_line.is_ours(sys.argv):
     command_line.check(sys.argv, __all__)
+    collect_garbage_rarely()
     stop_on_signals("Stopped. The same command carries on from here.")
 __all__ += ["InputError", "run"]

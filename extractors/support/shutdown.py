@@ -1,5 +1,7 @@
 """Ends a process at once. A store ignores unfinished files, so little has to be cleaned up."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -71,3 +73,9 @@ def _run_cleanups() -> None:
     for cleanup in list(_cleanups.values()):
         with suppress(Exception):
             cleanup()
+
+
+def collect_garbage_rarely() -> None:
+    """Make a command start and end sooner. Importing torch makes many objects, and none of them is garbage."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)  # or Python would look through them all once more on its way out

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 
 from extractors.support.errors import InputError
+from extractors.support.shutdown import collect_garbage_rarely
 from pipeline.commands import check, gc, ground, index, runs, score, search, serve
 
 COMMANDS = {
@@ -40,6 +41,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a subcommand and return its exit status. Bad input is reported without a traceback."""
     arguments = _parser().parse_args(argv)
+    if argv is None:  # a real command, and not a call from another program
+        collect_garbage_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON and WebVTT must be UTF-8, whatever the locale
     try:

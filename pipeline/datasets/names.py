@@ -40,8 +40,12 @@ def walk(root: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
         folders[:] = [n for n in folders if not n.startswith(".") and not (folder / n / "ledger").is_dir()]
         prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
         for name in names:
-            if name.lower().endswith(suffixes) and not name.startswith("._") and (folder / name).exists():
-                files[prefix + name] = folder / name
+            if (
+                name.lower().endswith(suffixes)
+                and not name.startswith("._")
+                and (path := folder / name).exists()
+            ):
+                files[prefix + name] = path
     return files
 
 

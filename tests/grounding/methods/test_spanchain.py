@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from grounding.baselines import equal_split
 
 from extractors.features import ClipFeatures
 from grounding.batch import Batch, Example
@@ -21,6 +20,7 @@ from grounding.methods.spanchain.grid import Grid, boundaries, ladder
 from grounding.methods.spanchain.matcher import Embedding, contrastive_loss
 from grounding.paragraph import Paragraph, true_spans
 from grounding.predict import predict
+from grounding.scoring.baselines import equal_split
 from grounding.scoring.controls import half_wrong_words
 from grounding.scoring.metrics import auc, calibration_by_fifths, iou
 from grounding.training.trainer import Trainer
