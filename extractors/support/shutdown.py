@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+_START_UP_SECONDS = 4
 _cleanups: dict[object, Callable[[], object]] = {}
 
 
@@ -76,6 +77,15 @@ def _run_cleanups() -> None:
 
 
 def collect_garbage_rarely() -> None:
-    """Make a command start and end sooner. Importing torch makes many objects, and none of them is garbage."""
+    """Make a command start and end sooner. Imports make many objects, and hardly any is garbage.
+
+    The usual pace returns after a few seconds, so that long work gathers no garbage.
+    """
+    usual = gc.get_threshold()
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)  # or Python would look through them all once more on its way out
+    timer = threading.Timer(_START_UP_SECONDS, gc.set_threshold, usual)
+    timer.daemon = True
+    timer.start()
+    if hasattr(os, "register_at_fork"):  # a forked worker has no timer
+        os.register_at_fork(after_in_child=lambda: gc.set_threshold(*usual))
+    atexit.register(gc.freeze)  # or Python would look through every object once more on its way out
