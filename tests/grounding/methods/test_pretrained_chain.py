@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from tests.grounding.test_spanchain import ask as ask_glove
-from tests.grounding.test_spanchain import listed, random_spans, trained
+from tests.grounding.methods.test_spanchain import ask as ask_glove
+from tests.grounding.methods.test_spanchain import listed, random_spans, trained
 
 from extractors.features import ClipFeatures
 from extractors.support.errors import InputError
