@@ -89,3 +89,11 @@ class PCAConfig(Config):
 @dataclass(frozen=True)
 class TextConfig(Config):
     glove: str = setting("glove-wiki-gigaword-300", "Word vectors: a file, or gensim's name", keyed=False)
+
+
+@dataclass(frozen=True)
+class SpeechConfig(Config):
+    speech: str = setting("auto", "Whether to use what is said, too", choices=("auto", "off"), keyed=False)
+    whisper: str = setting(
+        "base", "Whisper model that transcribes sound: tiny, base, small, a hub name or a folder", keyed=False
+    )

@@ -9,10 +9,12 @@ from typing import Self
 
 import numpy as np
 
+from extractors.config import SpeechConfig
 from extractors.encoders import DEFAULT_ENCODER
 from extractors.feature_cache import file_state
 from extractors.feature_files import FEATURE_SUFFIXES, checked_rows, read_rows, read_stored
 from extractors.features import ClipFeatures
+from extractors.speech.file_names import transcript_file_of
 from extractors.support.devices import pick_device
 from extractors.support.errors import InputError, abbreviate
 from extractors.text.encoder import EncodedText
@@ -43,23 +45,47 @@ class Grounder:
 
     @classmethod
     def load(
-        cls, path: str | PathLike[str], device: str = "auto", weights: str | PathLike[str] | None = None
+        cls,
+        path: str | PathLike[str],
+        device: str = "auto",
+        weights: str | PathLike[str] | None = None,
+        *,
+        speech: str = "auto",
+        whisper: str = SpeechConfig.whisper,
     ) -> Self:
         """Load a run's folder or a bundle. `weights` is the backbone's file, if the bundle lacks it."""
         folder = Path(path).expanduser().absolute()
         folder = folder / FOLDER if (folder / FOLDER / MANIFEST).exists() else folder
-        return cls(Model(folder, pick_device(device), Path(weights).expanduser() if weights else None))
+        return cls(
+            Model(
+                folder,
+                pick_device(device),
+                Path(weights).expanduser() if weights else None,
+                SpeechConfig(speech, whisper),
+            )
+        )
 
     @classmethod
     def pretrained(
-        cls, encoder: str = DEFAULT_ENCODER, device: str = "auto", weights: str | PathLike[str] | None = None
+        cls,
+        encoder: str = DEFAULT_ENCODER,
+        device: str = "auto",
+        weights: str | PathLike[str] | None = None,
+        *,
+        speech: str = "auto",
+        whisper: str = SpeechConfig.whisper,
     ) -> Self:
         """Answer with no training. `encoder` is clip, siglip, a hub name or a folder.
 
         `weights` is a folder with the encoder's files, for a machine that cannot download them.
         """
         return cls(
-            PretrainedModel(encoder, pick_device(device), Path(weights).expanduser() if weights else None)
+            PretrainedModel(
+                encoder,
+                pick_device(device),
+                Path(weights).expanduser() if weights else None,
+                SpeechConfig(speech, whisper),
+            )
         )
 
     @property
@@ -160,10 +186,11 @@ class Grounder:
         path = Path(video).expanduser()
         if not path.is_file():
             raise InputError(f"{path}: no such file")
-        identity = file_state(path), duration, rate, entry
+        subtitles = transcript_file_of(path) if self.model.uses_speech else None
+        identity = file_state(path), subtitles and file_state(subtitles), duration, rate, entry
         if not (last := self._last_file) or last[0] != identity:
             if path.suffix.lower() not in FEATURE_SUFFIXES:
-                encoded = self.model.encode_file(path, self.store)
+                encoded = self.model.encode_file(path, self.store, duration)
             elif stored := read_stored(path):
                 encoded = EncodedVideo(str(path), *stored)
             else:

@@ -8,10 +8,12 @@ from pathlib import Path
 import torch
 
 from extractors import feature_cache
+from extractors.config import SpeechConfig
 from extractors.encoders.files import identity
 from extractors.feature_files import read_stored
 from extractors.features import ClipFeatures
 from extractors.pca import read_pca
+from extractors.speech.finding import SPEECH_SUFFIXES, blank_features, duration_without_picture, transcript_of
 from extractors.support.checksums import key_of
 from extractors.support.devices import has_int8
 from extractors.support.errors import InputError, as_input_error
@@ -19,7 +21,7 @@ from extractors.text.encoder import PretrainedTextEncoder, TextEncoder, WordVect
 from extractors.video_encoder import NAMED_WEIGHTS, LoadedVideoEncoder, VideoEncoder
 from grounding.bundle import MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from grounding.bundle_checks import MISSING_OR_DAMAGED, check_files, mismatch, read_recipe
-from grounding.methods import all_methods, find_method
+from grounding.methods import all_methods, find_method, uses_speech
 from grounding.methods.base import Method
 from grounding.moments import EncodedVideo
 from grounding.training.checkpoints import WeightsMismatchError, load_weights
@@ -28,7 +30,14 @@ from grounding.training.checkpoints import WeightsMismatchError, load_weights
 class Model:
     """Each part is loaded when it is first used. `weights` is the backbone's file, if the bundle lacks it."""
 
-    def __init__(self, folder: Path, device: torch.device, weights: Path | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        device: torch.device,
+        weights: Path | None = None,
+        speech: SpeechConfig | None = None,
+    ) -> None:
+        self.speech = speech or SpeechConfig()
         self.folder, self.device, self.manifest, self._weights = (
             folder,
             device,
@@ -87,7 +96,37 @@ class Model:
             raise InputError(f"{error}. You can also give the file with --weights") from error
         return encoder.load(file, self.device)
 
-    def encode_file(self, path: Path, store: Path | None = None) -> EncodedVideo:
+    @property
+    def uses_speech(self) -> bool:
+        return self.speech.speech != "off" and uses_speech(self.manifest.method, bool(self.manifest.encoder))
+
+    def encode_file(
+        self, path: Path, store: Path | None = None, duration: float | None = None
+    ) -> EncodedVideo:
+        """Return the features and the transcript of a video, a sound file or a transcript file.
+
+        `duration` is for a transcript file, which otherwise lasts until its last cue ends.
+        """
+        if path.suffix.lower() in SPEECH_SUFFIXES:
+            return self._encode_speech_alone(path, duration)
+        video = self._encode_picture(path, store)
+        return (
+            replace(video, transcript=transcript_of(path, self.speech.whisper)) if self.uses_speech else video
+        )
+
+    def _encode_speech_alone(self, path: Path, duration: float | None) -> EncodedVideo:
+        if not self.uses_speech:
+            reason = "--speech is off" if self.speech.speech == "off" else "this model does not use speech"
+            raise InputError(f"{path}: has no picture, and {reason}")
+        clips = blank_features(duration_without_picture(path, duration), self.manifest.feature_width)
+        transcript = transcript_of(path, self.speech.whisper)
+        if not transcript.cues:
+            raise InputError(
+                " ".join([f"{path}: has no picture, and no speech was found.", *transcript.notes])
+            )
+        return EncodedVideo(str(path), clips, {"stage": "imported"}, transcript)
+
+    def _encode_picture(self, path: Path, store: Path | None) -> EncodedVideo:
         """Return a video's features: from the cache, from `store` if it has them, or else by encoding it."""
         encoder, state = self.require_video_encoder(), feature_cache.file_state(path)
         recipe, digest = encoder.feature_recipe(), feature_cache.digest_of(path)
@@ -125,7 +164,9 @@ class Model:
                 )
             return video.clips
         self.manifest.check_recipe(video.recipe, video.name)
-        self.manifest.check_rows(video.clips.values, video.name, judge=video.recipe["stage"] != "features")
+        has_no_picture = video.transcript is not None and not video.clips.values.any()
+        is_ready_made = video.recipe["stage"] != "features" and not has_no_picture
+        self.manifest.check_rows(video.clips.values, video.name, judge=is_ready_made)
         return (
             replace(video.clips, values=self._pca.project(video.clips.values)) if self._pca else video.clips
         )

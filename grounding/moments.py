@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from extractors.features import ClipFeatures
+from extractors.speech.transcript import Transcript
 
 # `Moment.absent` assumes even odds, but most sentences that people type are in the video.
 ABSENT_ABOVE = 0.75
@@ -40,6 +41,7 @@ class EncodedVideo:
     name: str
     clips: ClipFeatures = field(repr=False)
     recipe: dict[str, Any] = field(repr=False)
+    transcript: Transcript | None = field(default=None, repr=False)  # None if speech is not used
 
     @property
     def duration(self) -> float:

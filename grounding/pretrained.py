@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from extractors import feature_cache
+from extractors.config import SpeechConfig
 from extractors.encoders.files import encoder_location, identity
 from extractors.text.encoder import PretrainedTextEncoder, TextEncoder
 from extractors.video_encoder import VideoEncoder
@@ -17,7 +18,14 @@ from grounding.model import Model
 
 
 class PretrainedModel(Model):
-    def __init__(self, encoder: str, device: torch.device, weights: Path | None = None) -> None:
+    def __init__(
+        self,
+        encoder: str,
+        device: torch.device,
+        weights: Path | None = None,
+        speech: SpeechConfig | None = None,
+    ) -> None:
+        self.speech = speech or SpeechConfig()
         self.folder, self.device, self._pca = Path(encoder), device, None
         self._weights = encoder_location(encoder, weights)
         self._encoder = identity(encoder, weights, feature_cache.digest_of)

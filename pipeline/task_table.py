@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from extractors import config as extraction
 from extractors.support.settings import Config
 from grounding.config import TrainConfig
-from grounding.methods import all_methods
+from grounding.methods import all_methods, uses_speech
 from grounding.scoring.metrics import ScoreConfig
 from pipeline import config
 from pipeline.config import SeedsConfig, SweepConfig
@@ -32,6 +32,15 @@ _DATA_TASKS = {
     "IndexVideos": TaskEntry(
         (config.SourceConfig, config.IndexConfig), ("ExtractFeatures", "ImportFeatures")
     ),
+    "TranscribeVideos": TaskEntry(
+        (
+            config.DataConfig,
+            config.FaultConfig,
+            config.SourceConfig,
+            extraction.SpeechConfig,
+            config.PlaceConfig,
+        )
+    ),
     "TokenizeParagraphs": TaskEntry((config.DataConfig, extraction.TextConfig, extraction.EncoderConfig)),
 }
 
@@ -45,7 +54,8 @@ def task_table() -> dict[str, TaskEntry]:
             entry.config,
         )
         training += (entry.on_encoder.config,) if entry.on_encoder else ()
-        table[f"Train{method}"] = TaskEntry(training, ("ProjectFeatures", "TokenizeParagraphs"))
+        speech = ("TranscribeVideos",) if uses_speech(method) else ()
+        table[f"Train{method}"] = TaskEntry(training, ("ProjectFeatures", "TokenizeParagraphs", *speech))
         table[f"Evaluate{method}"] = TaskEntry((config.SplitConfig, ScoreConfig), (f"Train{method}",))
     table["Compare"] = TaskEntry(
         (SweepConfig, SeedsConfig), tuple(f"Evaluate{method}" for method in all_methods())

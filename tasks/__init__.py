@@ -22,6 +22,7 @@ from tasks.experiments import Compare, ReproduceCRM, ReproduceSVPTR
 from tasks.index import IndexVideos
 from tasks.methods import METHOD_TASKS
 from tasks.running import run
+from tasks.speech import TranscribeVideos
 
 __all__ = [
     "Compare",
@@ -34,6 +35,7 @@ __all__ = [
     "ReproduceCRM",
     "ReproduceSVPTR",
     "TokenizeParagraphs",
+    "TranscribeVideos",
 ]
 __all__ += METHOD_TASKS
 globals().update(METHOD_TASKS)

@@ -14,12 +14,17 @@ from tasks.data import OnFeatures
 from tasks.stage import Stage
 
 
+def _earlier_stages(plan: RunPlan) -> list[str]:
+    speech = ["TranscribeVideos"] if plan.speech else []
+    return ["ProjectFeatures", "TokenizeParagraphs", "FitPCA", plan.features.task, *speech]
+
+
 class _Train(OnFeatures):
     make_plan, build, runs_a_network = RunPlan, train.train_model, True
 
     def needs(self, plan: RunPlan) -> Sequence[str]:
         # The bundle draws on the earlier stages too.
-        return ["ProjectFeatures", "TokenizeParagraphs", "FitPCA", plan.features.task]
+        return _earlier_stages(plan)
 
     def outputs(self, plan: RunPlan) -> Sequence[Output]:
         return train.outputs(plan)
@@ -36,7 +41,7 @@ class _Evaluate(OnFeatures):
 
     def needs(self, plan: RunPlan) -> Sequence[str]:
         # The model may be older than the test split.
-        return [f"Train{self.method}", "ProjectFeatures", "TokenizeParagraphs", "FitPCA", plan.features.task]
+        return [f"Train{self.method}", *_earlier_stages(plan)]
 
     def outputs(self, plan: RunPlan) -> Sequence[Output]:
         return evaluate.outputs(plan)

@@ -24,22 +24,29 @@ def open_video(path: Path, hardware: bool = False) -> Iterator[tuple[InputContai
 
     With `hardware`, the track is decoded on a GPU's video unit, or else an error is raised.
     """
-    with as_input_error(path, "cannot be read as a video", av.FFmpegError, OSError), machine_faults(path):
+    with open_media(path, "a video", hardware) as container:
+        stream = max(picture_tracks(container), key=_preference, default=None)
+        if stream is None:
+            raise InputError(f"{path}: the file has no video stream")
+        codec = stream.codec_context
+        if codec is None:
+            raise InputError(f"{path}: FFmpeg has no decoder for this video's codec")
+        if codec.width and codec.height:
+            check_picture(path, codec.width, codec.height)
+        check_length(path, (container.duration or 0) / av.time_base, stream.frames)
+        codec.thread_type = "SLICE"  # frame threads swallow decoding errors
+        yield container, stream
+
+
+@contextmanager
+def open_media(path: Path, kind: str, hardware: bool = False) -> Iterator[InputContainer]:
+    """Yield an open file of pictures or sound. FFmpeg's errors say that it cannot be read as this `kind`."""
+    with as_input_error(path, f"cannot be read as {kind}", av.FFmpegError, OSError), machine_faults(path):
         check_complete(path)
         # Local files only: a playlist saved under a video's name must not reach the network.
         options, unit = {"protocol_whitelist": "file"}, _video_unit() if hardware else None
         with av.open(str(path.absolute()), options=options, hwaccel=unit) as container:
-            stream = max(picture_tracks(container), key=_preference, default=None)
-            if stream is None:
-                raise InputError(f"{path}: the file has no video stream")
-            codec = stream.codec_context
-            if codec is None:
-                raise InputError(f"{path}: FFmpeg has no decoder for this video's codec")
-            if codec.width and codec.height:
-                check_picture(path, codec.width, codec.height)
-            check_length(path, (container.duration or 0) / av.time_base, stream.frames)
-            codec.thread_type = "SLICE"  # frame threads swallow decoding errors
-            yield container, stream
+            yield container
 
 
 def _video_unit() -> HWAccel:

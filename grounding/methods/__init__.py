@@ -113,3 +113,8 @@ def all_methods() -> dict[str, Entry]:
 def find_method(name: str, has_encoder: bool) -> Entry:
     entry = all_methods()[name]
     return (has_encoder and entry.on_encoder) or entry
+
+
+def uses_speech(name: str, has_encoder: bool = True) -> bool:
+    """Tell whether a method compares sentences with what is said, as well as with the picture."""
+    return has_encoder and name in (ZERO_SHOT, "SpanChain")

@@ -40,6 +40,7 @@ class Dataset(Library):
     notes: tuple[str, ...] = ()  # about rows that were left out for a harmless reason
     hint: str = ""  # why the folder's tables were not taken for annotations
     unit_given: bool = False  # the user has given the unit of the times, with --annotation-fps
+    subtitle_labels: tuple[Path, ...] = ()  # the subtitle files that are its labels, and so no transcripts
 
     @property
     def order(self) -> str:

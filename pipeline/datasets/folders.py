@@ -3,20 +3,22 @@
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
+from extractors.speech.file_names import SUBTITLE_SUFFIXES, TRANSCRIPTS_FOLDER, media_stem, subject_of
 from extractors.support.errors import ErrorHandler, InputError, abbreviate, reporting_errors
 from extractors.support.limits import check_sentence
-from pipeline.csv_files import FRAMES_ADVICE
+from extractors.support.times import FRAMES_ADVICE
+from extractors.video.suffixes import MEDIA_SUFFIXES
 from pipeline.datasets.dataset import DRAWN, Dataset, Stamp, hold_out, stamp, with_validation
-from pipeline.datasets.names import VIDEO_SUFFIXES, check_name, strip_extensions, video_root, walk
+from pipeline.datasets.names import check_name, strip_extensions, video_root, walk
 from pipeline.datasets.readers import is_annotation_file, read_annotations
 from pipeline.datasets.readers.charades import is_charades_table
 from pipeline.datasets.readers.elan import read_eaf
 from pipeline.datasets.readers.reading import Reading
-from pipeline.datasets.readers.subtitles import SUBTITLE_SUFFIXES, read_subtitles, video_of_subtitles
-from pipeline.datasets.sentences import Sentence, choose_columns
+from pipeline.datasets.readers.subtitles import read_subtitles
+from pipeline.datasets.sentences import Sentence, choose_columns, video_name
 from pipeline.datasets.splits import SPLIT_OF_STEM, split_of_file, subfolder_splits
 
 TEST_SHARE = 0.2  # of the videos, when the annotations state no split
@@ -29,6 +31,7 @@ def open_folder(folder: Path, fps: float = 0, columns: str = "") -> Dataset:
     """Read a folder's annotations. `fps` and `columns` are the values of --annotation-fps and --columns.
 
     Files with the documented names come first. Without them, any table is read, or a file beside each video.
+    Subtitles are the labels only if nothing else is. Otherwise they are transcripts.
     """
     files = [path for path in sorted(folder.iterdir()) if _is_users_file(path)]
     tables = [path for path in files if is_annotation_file(path, choose_columns(columns))]
@@ -37,18 +40,23 @@ def open_folder(folder: Path, fps: float = 0, columns: str = "") -> Dataset:
     split_lists = [p for p in files if p.suffix.lower() == ".txt" and p.stem.lower() in SPLIT_OF_STEM]
     if named and all(map(split_of_file, named)):  # val_set.csv belongs with train.csv and test.csv
         named = list(filter(split_of_file, tables))
-    subtitles = {} if named else _beside_videos(folder, SUBTITLE_SUFFIXES)
-    if not subtitles and not named and all(path.suffix.lower() == ".json" for path in tables):
-        subtitles = _beside_videos(folder, (".eaf",))
-    return _read(
+    read = partial(
+        _read,
         folder.resolve().name,
         folder,
         tables=tuple(map(stamp, named or tables)),
         has_documented_names=bool(named),
         other_tables=tuple(map(stamp, sorted({*tables, *split_lists} - {*named}))) if named else (),
-        subtitles=tuple((video, stamp(path)) for video, path in subtitles.items()),
         fps=fps,
         columns=columns,
+    )
+    dataset = read(subtitles=())
+    if named or dataset.sentences or dataset.problems:
+        return dataset
+    beside = _beside_videos(folder, (".eaf",)) if all(p.suffix.lower() == ".json" for p in tables) else {}
+    beside = beside or _beside_videos(folder, SUBTITLE_SUFFIXES)
+    return (
+        read(subtitles=tuple((video, stamp(path)) for video, path in beside.items())) if beside else dataset
     )
 
 
@@ -58,17 +66,23 @@ def _is_users_file(path: Path) -> bool:
 
 
 def _beside_videos(folder: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
-    """Return the files with these suffixes, by the video that each is about."""
-    files, by_video = walk(video_root(folder), (*suffixes, *VIDEO_SUFFIXES)), dict[str, Path]()
-    videos = {strip_extensions(name) for name in files if name.lower().endswith(VIDEO_SUFFIXES)}
-    for name in sorted(name for name in files if name.lower().endswith(suffixes)):
-        video = video_of_subtitles(name, videos)
+    """Return the files with these suffixes that hold labels, by the video that each is about."""
+    files, by_video = walk(video_root(folder), (*suffixes, *MEDIA_SUFFIXES)), dict[str, Path]()
+    videos = {media_stem(name) for name in files if name.lower().endswith(MEDIA_SUFFIXES)}
+    subjects = {
+        name: video_name(subject_of(name, videos))
+        for name in sorted(files)
+        if name.lower().endswith(suffixes) and TRANSCRIPTS_FOLDER not in name.split("/")
+    }
+    if suffixes == SUBTITLE_SUFFIXES and len(set(subjects.values())) == 1 and len(videos) > 2:
+        return {}  # one video's labels could not be split, so this is a transcript that came with the video
+    for name, video in subjects.items():
         if by_video.setdefault(video, files[name]) != files[name]:
             raise InputError(f"{by_video[video]} and {files[name].name} are both about {video}. Keep one")
     return by_video
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _read(
     name: str,
     folder: Path,
@@ -123,7 +137,9 @@ def _read(
             with reporting_errors(reading.report):
                 sentences.setdefault(_split_of_row(row, file_split, path), []).append(row)
     dataset = Dataset(name, folder, sentences=sentences, titles=titles, hint=hint, unit_given=bool(fps))
-    return with_validation(replace(dataset, problems=tuple(problems), notes=reading.notes()))
+    labels = tuple(path for _, (path, _) in subtitles if path.suffix.lower() in SUBTITLE_SUFFIXES)
+    dataset = replace(dataset, problems=tuple(problems), notes=reading.notes(), subtitle_labels=labels)
+    return with_validation(dataset)
 
 
 def _has_a_file_for_each_video(files: _RowsByFile) -> bool:

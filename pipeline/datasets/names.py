@@ -11,11 +11,7 @@ from urllib.parse import unquote
 
 from extractors.feature_files import ARRAY_SUFFIXES
 from extractors.support.errors import ErrorHandler, InputError, abbreviate, fail
-
-VIDEO_SUFFIXES = (
-    *(".3gp", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
-    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"),
-)
+from extractors.video.suffixes import MEDIA_SUFFIXES, VIDEO_SUFFIXES
 
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 
@@ -76,7 +72,7 @@ def _spellings(name: str) -> tuple[str, str, str]:
     or the suffix of TACoS.
     """
     exact = _without_suffix(unicodedata.normalize("NFC", name), ARRAY_SUFFIXES)
-    plain = _without_suffix(exact, VIDEO_SUFFIXES)
+    plain = _without_suffix(exact, MEDIA_SUFFIXES)
     return exact, plain, plain.removeprefix("v_").removesuffix("-cam-002")
 
 

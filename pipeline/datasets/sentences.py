@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from extractors.support.errors import InputError
 from extractors.support.text_files import one_line
+from extractors.support.times import FRAMES_ADVICE
 from grounding.paragraph import Span
-from pipeline.csv_files import FRAMES_ADVICE, Columns, Row, plain_title, unescape
+from pipeline.csv_files import Columns, Row, plain_title, unescape
 from pipeline.datasets.splits import check_hidden_splits, split_name
 
 _SECONDS = r"(_?time(stamp)?)?(_(in_)?(s|secs?|seconds|(h?h_)?mm_ss))?"

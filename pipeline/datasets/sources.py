@@ -14,9 +14,11 @@ from pipeline.datasets.library import Library
 from pipeline.datasets.names import VIDEO_SUFFIXES, check_name, match, video_root, walk
 from pipeline.datasets.remembered import Contents, recall_videos, remember_videos
 from pipeline.datasets.splits import subfolder_splits
+from pipeline.datasets.transcripts import files_without_pictures
 from pipeline.store.ledger import Ledger
 
 KINDS = ("videos", "features")
+SPEECH = "sound and transcripts"  # the kind of a folder that has neither of those
 
 _Files = dict[str, tuple[Path, str]]  # by name: a file, and the entry in it if it is an HDF5 file
 
@@ -33,7 +35,7 @@ class Source(NamedTuple):
 class Sources:
     """The source of every video of a library or data set."""
 
-    kind: str  # one of KINDS
+    kind: str  # one of KINDS, or SPEECH
     by_video: Mapping[str, Source]  # sorted by name
     unused: int  # how many files or entries no annotation names
 
@@ -67,6 +69,10 @@ def _choose_kind(library: Library, kinds: tuple[str, ...], ledger: Ledger) -> tu
     for kind in kinds:
         if isinstance(library, Dataset) and recall_videos(library, kind, {}, ledger):
             return kind, {}
+    if "features" in kinds and not list_files(folder, "videos"):
+        files = list_files(folder, SPEECH)
+        if files or (isinstance(library, Dataset) and recall_videos(library, SPEECH, {}, ledger)):
+            return SPEECH, files
     raise InputError(f"{folder}: has no {' or '.join(kinds)}. {_advice(library, kinds)}")
 
 
@@ -74,6 +80,8 @@ def list_files(folder: Path, kind: str) -> _Files:
     """Return the folder's videos or features, by the names to which annotations are matched."""
     if kind == "videos":
         return {name: (path, "") for name, path in walk(video_root(folder), VIDEO_SUFFIXES).items()}
+    if kind == SPEECH:
+        return {name: (path, "") for name, path in files_without_pictures(folder).items()}
     arrays = {name: (path, "") for name, path in walk(folder / "features", ARRAY_SUFFIXES).items()}
     hdf5_files = sorted(
         place / name
@@ -132,9 +140,10 @@ def _advice(library: Library, kinds: tuple[str, ...]) -> str:
     advice = {
         "videos": f"Put the videos in {folder / 'videos'}.",
         "features": f"Put ready features in {folder / 'features.h5'}, or .npy files in features/ beside it.",
+        SPEECH: f"Put a .vtt or .srt file for each in {folder / 'transcripts'}.",
     }
     if isinstance(library, Dataset) and library.benchmark:
-        advice = {
+        advice |= {
             "videos": f"Get {library.benchmark.videos} and put them in {folder / 'videos'}.",
             "features": f"Get {library.benchmark.features} and put it in {folder}.",
         }

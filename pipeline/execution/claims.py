@@ -16,6 +16,7 @@ from extractors.support.errors import (
 )
 from extractors.support.progress import progress_bar
 from pipeline.plans.features import FeaturePlan
+from pipeline.plans.speech import SpeechPlan
 from pipeline.store.artifacts import PerVideoArtifacts
 from pipeline.store.locks import locked, try_lock
 
@@ -23,7 +24,7 @@ Outcomes = Generator[tuple[str, InputError | None], None, None]  # each video, w
 
 
 def process_unclaimed(
-    plan: FeaturePlan,
+    plan: FeaturePlan | SpeechPlan,
     files: PerVideoArtifacts,
     videos: Sequence[str],
     work: Callable[[Iterator[str]], Outcomes],
@@ -73,7 +74,7 @@ def process_unclaimed(
 
 
 def write_missing(
-    plan: FeaturePlan, files: PerVideoArtifacts, title: str, write: Callable[[str], None]
+    plan: FeaturePlan | SpeechPlan, files: PerVideoArtifacts, title: str, write: Callable[[str], None]
 ) -> None:
     """Call `write` for each video that has no file yet."""
 

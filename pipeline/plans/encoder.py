@@ -10,7 +10,7 @@ from extractors.encoders import DEFAULT_ENCODER
 from extractors.support.errors import DamagedFileError, InputError
 from extractors.support.settings import flag
 from grounding.methods import Entry
-from pipeline.datasets.sources import Sources
+from pipeline.datasets.sources import SPEECH, Sources
 from pipeline.store.artifacts import Store, read_recipe
 
 
@@ -34,6 +34,8 @@ def choose_encoder(
     if not (method and method.on_encoder and sources) or given_instead or _has_settings_for_c3d(settings):
         return ""
     with suppress(InputError):  # the stage that needs the videos reports this
+        if sources().kind == SPEECH:
+            return DEFAULT_ENCODER
         if sources().kind == "videos" and not _only_other_features_remain(sources(), store):
             return DEFAULT_ENCODER
     return ""

@@ -1,20 +1,22 @@
 """The keys of each video's features: extracted from the video, or imported from ready features."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 from extractors.backbones import ENCODER_PREFIX, QUICK_GELU, find_backbone
-from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig
+from extractors.config import BackboneConfig, DecodeConfig, ExtractConfig, ImportConfig, SpeechConfig
 from extractors.geometry import Geometry
 from extractors.support.checksums import key_of
 from extractors.support.errors import InputError, abbreviate, group_by_cause
 from extractors.support.settings import Config
 from extractors.video_encoder import NAMED_WEIGHTS, TIMELINE_RECIPE, VideoEncoder
+from grounding.methods import uses_speech
 from pipeline.config import FaultConfig
+from pipeline.datasets.sources import SPEECH
 from pipeline.plans.context import Context, Plan
 from pipeline.store.artifacts import PerVideoArtifacts, Stored
 from pipeline.store.faults import Faults
@@ -24,7 +26,12 @@ from pipeline.store.upgrades import video_keys
 
 def plan_features(context: Context) -> "FeaturePlan":
     """List the folder's files and hash the new ones, and return the plan for that kind of source."""
-    return (ExtractionPlan if context.sources.kind == "videos" else ImportPlan)(context)
+    plans: dict[str, Callable[[Context], FeaturePlan]] = {
+        "videos": ExtractionPlan,
+        "features": ImportPlan,
+        SPEECH: BlankPlan,
+    }
+    return plans[context.sources.kind](context)
 
 
 class FeaturePlan(Plan):
@@ -106,6 +113,23 @@ class ImportPlan(FeaturePlan):
             )
         keys = {video: key_of([s.digest, s.entry, durations.get(video)]) for video, s in sources.items()}
         return self.store.per_video("imported", {"version": 1, **config.keyed()}, keys)
+
+
+class BlankPlan(ImportPlan):
+    """Stands in for the pictures of a folder that has only sound and transcripts, with rows of zeros."""
+
+    @cached_property
+    def all_files(self) -> PerVideoArtifacts:
+        context = self.context
+        where = f"{context.library.folder}: has {SPEECH}, but no videos or features"
+        if self.config(SpeechConfig).speech == "off":
+            raise InputError(f"{where}, so it cannot be used with --speech off")
+        if not context.encoder or (context.method and not uses_speech(context.method)):
+            raise InputError(f"{where}. Only ZeroShot and SpanChain on an encoder work from speech alone")
+        durations = context.library.stated_durations
+        keys = {video: key_of([s.digest, durations.get(video)]) for video, s in self.sources.by_video.items()}
+        recipe = {"version": 1, "feature_rate": 0.0, "blank": context.encoder_identity}
+        return self.store.per_video("imported", recipe, keys)
 
 
 class ExtractionPlan(FeaturePlan):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from extractors.config import PCAConfig, TextConfig
+from extractors.config import PCAConfig, SpeechConfig, TextConfig
 from extractors.support.checksums import key_of
 from extractors.support.errors import InputError
 from extractors.support.settings import Config
 from grounding.config import TrainConfig
-from grounding.methods import find_method
+from grounding.methods import find_method, uses_speech
 from grounding.paragraph import Paragraph
 from grounding.scoring.metrics import ScoreConfig
 from pipeline.config import ParagraphConfig, SplitConfig
@@ -17,6 +17,7 @@ from pipeline.plans.context import Context, Plan
 from pipeline.plans.features import FeaturePlan
 from pipeline.plans.paragraphs import Paragraphs
 from pipeline.plans.projection import ProjectionPlan
+from pipeline.plans.speech import SpeechPlan
 from pipeline.plans.text import TextPlan
 from pipeline.store.artifacts import Artifact, Stored
 from pipeline.store.kinds import EVALUATION, TRAINING
@@ -46,8 +47,26 @@ class RunPlan(Plan):
             self.context.dataset, self.config(ParagraphConfig), self.features.skipped, one_by_one
         )
 
+    @cached_property
+    def speech(self) -> SpeechPlan | None:
+        """The transcripts. None if speech is off, the method does not use it, or the source can have none."""
+        if self.config(SpeechConfig).speech == "off" or not uses_speech(
+            self.method, bool(self.context.encoder)
+        ):
+            return None
+        plan = SpeechPlan(self.context)
+        return plan if plan.has_sound or plan.transcript_files else None
+
     def artifacts_in_use(self) -> list[Stored]:
-        return [self.model, *self.projection.artifacts_in_use(), *self.text.artifacts_in_use()]
+        speech = self.speech.artifacts_in_use() if self.speech else []
+        return [self.model, *self.projection.artifacts_in_use(), *self.text.artifacts_in_use(), *speech]
+
+    def _speech_recipe(self, *splits: str) -> dict[str, object]:
+        """Return what the speech of these splits adds to a recipe. Where nothing is said, it adds nothing."""
+        spoken, dataset = self.speech.spoken if self.speech else {}, self.context.dataset
+        videos = {sentence.video for split in splits for sentence in dataset.sentences.get(split, ())}
+        keys = {dataset.standard_names[video]: spoken[video] for video in sorted(videos & spoken.keys())}
+        return {"speech": key_of(keys)} if keys else {}
 
     @property
     def model_settings(self) -> dict[str, object]:
@@ -73,6 +92,9 @@ class RunPlan(Plan):
             changed["glove"] = Path(glove).name
         if self.context.encoder:
             changed["encoder"] = self.context.encoder_identity
+        if uses_speech(self.method, bool(self.context.encoder)):
+            speech, usual = vars(self.config(SpeechConfig)), vars(SpeechConfig())
+            changed |= {name: Path(value).name for name, value in speech.items() if value != usual[name]}
         changed.pop("seed", None)
         return changed
 
@@ -126,6 +148,8 @@ class RunPlan(Plan):
             "train": _key_of_paragraphs(paragraphs("train"), keys),
             "val": _key_of_paragraphs(paragraphs("val"), keys),
         }
+        if self.context.method_entry.trains:
+            recipe |= self._speech_recipe("train", "val")
         return Artifact(self.store.root / "models" / key_of(recipe) / TRAINING, recipe)
 
     @cached_property
@@ -144,7 +168,7 @@ class RunPlan(Plan):
             "described": described,
             **self.config(ScoreConfig).keyed(),
         }
-        recipe |= self.config(SplitConfig).unusual_protocol()
+        recipe |= self.config(SplitConfig).unusual_protocol() | self._speech_recipe(split)
         if skipped:
             missed = [
                 (p.video, p.sentences, p.spans)

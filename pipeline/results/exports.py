@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from extractors.support.settings import Config, setting
+from extractors.support.times import clock
 from grounding.moments import Moment
 from pipeline.csv_files import format_table
 from pipeline.results.edit_list import as_edl, require_few_events
@@ -20,12 +21,6 @@ from pipeline.results.youtube import SHORTEST_SECONDS, as_youtube, require_enoug
 
 # SubRip has no escapes. An invisible word joiner breaks up tags and codes. Players hide what is in braces.
 _SRT_MARKUP = str.maketrans({"<": "<\u2060", ">": "\u2060>", "\\": "\\\u2060", "{": "\uff5b", "}": "\uff5d"})
-
-
-def clock(seconds: float) -> str:
-    """Write a time as HH:MM:SS.mmm."""
-    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
-    return f"{minutes // 60:02d}:{minutes % 60:02d}:{milliseconds / 1000:06.3f}"
 
 
 def as_table(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:

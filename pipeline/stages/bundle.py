@@ -10,7 +10,7 @@ from extractors.support.errors import DamagedFileError, InputError
 from extractors.video_encoder import NAMED_WEIGHTS
 from grounding.bundle import CHECKED_FILES, FOLDER, MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
 from pipeline.config import ParagraphConfig
-from pipeline.plans.features import ExtractionPlan, ImportPlan
+from pipeline.plans.features import ExtractionPlan
 from pipeline.plans.run import RunPlan
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.ownership import has_its_weights, verify_weights, weights_path
@@ -37,7 +37,7 @@ def write_bundle(plan: RunPlan, caveats: list[str]) -> None:
         if not artifact.verify_or_quarantine():
             raise DamagedFileError(artifact.path, gone=True)
         copy_file(artifact.path, folder / name)
-    if isinstance(features, ImportPlan):
+    if features.sources.kind == "features":
         videos = (plan.projection.training_videos or list(features.files.items))[:SIGNATURE_VIDEOS]
         signature = asdict(Signature.of(read_features(features.files[video]).values for video in videos))
     if backbone := _keep_backbone(plan):

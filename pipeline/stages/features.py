@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from extractors import feature_cache
@@ -10,13 +11,15 @@ from extractors.backbones import find_backbone
 from extractors.config import DeviceConfig, ImportConfig
 from extractors.feature_files import read_rows
 from extractors.features import ClipFeatures
-from extractors.support.errors import InputError
+from extractors.speech.finding import blank_features, duration_without_picture
+from extractors.support.errors import InputError, TransientError
 from extractors.support.progress import count_noun, log, progress_bar
 from extractors.support.settings import flag
+from extractors.text.encoder import PretrainedTextEncoder
 from extractors.video_encoder import VideoInput
 from pipeline.execution.claims import Outcomes, index_good_videos, process_unclaimed, write_missing
 from pipeline.execution.devices import reserve_device
-from pipeline.plans.features import ExtractionPlan, FeaturePlan, ImportPlan
+from pipeline.plans.features import BlankPlan, ExtractionPlan, FeaturePlan, ImportPlan
 from pipeline.stages.decode import stored_frames, video_input, write_indexes
 from pipeline.stages.feature_io import RANDOM_WEIGHTS, SIMULATED, index_features, write_features
 from pipeline.store.locks import mark_in_use
@@ -95,10 +98,27 @@ def import_features(plan: ImportPlan) -> None:
 
 def read_ready(plan: FeaturePlan, video: str) -> tuple[ClipFeatures, str]:
     """Return a video's ready features, and the caveat that goes with them."""
+    if isinstance(plan, BlankPlan):
+        return _read_blank(plan, video), ""
     with plan.context.ledger.unchanged(path := plan.source_file(video)):
         rows, simulated = read_rows(path, plan.sources.by_video[video].entry)
     duration, rate = plan.context.library.stated_durations.get(video), plan.config(ImportConfig).feature_rate
     return ClipFeatures.timed(rows, duration, rate, f"{path}: {video}"), SIMULATED if simulated else ""
+
+
+def _read_blank(plan: BlankPlan, video: str) -> ClipFeatures:
+    context = plan.context
+    with context.ledger.unchanged(path := plan.source_file(video)):
+        duration = duration_without_picture(path, context.library.stated_durations.get(video))
+    try:
+        return blank_features(duration, _width_of(context.encoder_identity, context.encoder_files))
+    except InputError as error:
+        raise TransientError(f"{path}: {error}") from error  # a missing encoder is not the file's fault
+
+
+@lru_cache(maxsize=1)
+def _width_of(encoder: str, files: Path | None) -> int:
+    return PretrainedTextEncoder(encoder, files).width
 
 
 def log_sources(plan: FeaturePlan) -> None:

@@ -29,9 +29,11 @@ KINDS = {
     "projected": Kind(("pca",), removable=_ARTIFACTS),
     "vectors": Kind(removable=_ARTIFACTS, from_outside=True),
     "tokens": Kind(("vectors",), removable=_ARTIFACTS),
+    "transcripts": Kind(removable=_ARTIFACTS, from_outside=True),
     "backbones": Kind(removable=r"[0-9a-f]{64}\.(npz|pth|safetensors)", from_outside=True),
     "models": Kind(
-        ("projected", "tokens"), removable=rf"{_KEY}/({_MODEL_FILES}|tensorboard/events\.out\..*)"
+        ("projected", "tokens", "transcripts"),
+        removable=rf"{_KEY}/({_MODEL_FILES}|tensorboard/events\.out\..*)",
     ),
     "runs": Kind(("models",), is_root=True),
     INDEXES: Kind(("features", "imported"), removable=rf"{_KEY}\.h5"),  # catalogs stay, with what they list

@@ -75,9 +75,9 @@ class References:
         """Return the digests of the user's files that a file was made from."""
         if kind == "features":
             return {path.stem, self._recipe_of_folder(path.parent)["weights"]} - set(NAMED_WEIGHTS)
-        if kind == "imported":
+        if kind in ("imported", "transcripts"):
             with open_artifact(path) as file:
-                return {file.attrs["source"]}
+                return {file.attrs["source"]} - {""}
         if kind == "vectors":
             source = read_recipe(path)["vectors"]
             return set() if source in GENSIM_NAMES or source.startswith(ENCODER_PREFIX) else {source}

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from extractors.support.errors import as_input_error, reporting_errors
 from extractors.support.text_files import one_line
-from pipeline.csv_files import Columns, parse_time, read_table
+from extractors.support.times import parse_time
+from pipeline.csv_files import Columns, read_table
 from pipeline.datasets.readers.reading import Reading
 from pipeline.datasets.sentences import Sentence
 

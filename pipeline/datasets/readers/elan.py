@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from extractors.support.errors import InputError, as_input_error, reporting_errors
+from extractors.support.times import parse_time
 from grounding.paragraph import Span
-from pipeline.csv_files import Columns, has_header, parse_table, parse_time
+from pipeline.csv_files import Columns, has_header, parse_table
 from pipeline.datasets.names import VIDEO_SUFFIXES, name_in_address, strip_extensions
 from pipeline.datasets.readers.reading import Reading, as_number, expecting_layout
 from pipeline.datasets.sentences import Sentence

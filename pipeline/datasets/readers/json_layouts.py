@@ -9,7 +9,8 @@ from typing import Any
 
 from extractors.support.errors import InputError, as_input_error, reporting_errors
 from extractors.support.text_files import one_line
-from pipeline.csv_files import FRAMES_ADVICE, Columns, Row, parse_time, plain_title
+from extractors.support.times import FRAMES_ADVICE, parse_time
+from pipeline.csv_files import Columns, Row, plain_title
 from pipeline.datasets.readers.reading import Reading, expecting_layout
 from pipeline.datasets.sentences import COLUMNS, USED_COLUMNS, Sentence, sentence_from_row, video_name
 from pipeline.datasets.splits import check_hidden_splits, stated_split

@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from extractors.support.errors import reporting_errors
+from extractors.support.times import FRAMES_ADVICE
 from grounding.paragraph import Span
-from pipeline.csv_files import FRAMES_ADVICE
 from pipeline.datasets.names import VIDEO_SUFFIXES, name_in_address
 from pipeline.datasets.readers.json_layouts import check_unknown_keys
 from pipeline.datasets.readers.reading import Reading, as_number, as_object, as_text, expecting_layout

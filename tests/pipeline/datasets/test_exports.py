@@ -5,8 +5,8 @@ import json
 import pytest
 
 from extractors.support.errors import InputError
+from extractors.support.times import parse_time
 from pipeline.config import DataConfig
-from pipeline.csv_files import parse_time
 from pipeline.datasets.loading import open_dataset
 from tests.pipeline.datasets import exports
 from tests.pipeline.datasets.test_formats import rows_of, write

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from extractors.support.errors import InputError
+from extractors.support.times import parse_time
 from pipeline.config import DataConfig
-from pipeline.csv_files import parse_time
 from pipeline.datasets.loading import open_dataset
 from pipeline.datasets.spans import check_spans
 from tests.helpers import run_plan
