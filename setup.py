@@ -17,6 +17,8 @@ setup(
     install_requires=[
         "av>=19,<20",
         "beautifulsoup4>=4.13,<5",
+        "ctranslate2>=4.9,<5",
+        "faster-whisper>=1.2,<2",
         "filelock>=3.13,<5",
         "ftfy>=6,<7",
         "gensim>=4.4,<5",

@@ -25,6 +25,7 @@ SECTIONS = (
     "search",
     "search_speed",
     "pretrained",
+    "speech",
 )
 
 

@@ -22,7 +22,7 @@ SHARD_INDEX = "model.safetensors.index.json"
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 _PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")  # the older name, and the newer
 _SHARD = re.compile(r"model-\d+-of-\d+\.safetensors")
-_HUB_TIMEOUT_SECONDS = 10
+HUB_TIMEOUT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -194,7 +194,7 @@ def _download(encoder: Encoder, with_weights: bool) -> ModelFiles:
     hub_name = encoder.hub_name
     try:
         # Unlike a download, this request is not tried again, so it fails quickly with no network.
-        names = {file.rfilename for file in model_info(hub_name, timeout=_HUB_TIMEOUT_SECONDS).siblings or []}
+        names = {file.rfilename for file in model_info(hub_name, timeout=HUB_TIMEOUT_SECONDS).siblings or []}
         is_open_clip = _is_open_clip(names)
         settings = _settings_names(names, is_open_clip)
         _require(hub_name, settings, names)
@@ -210,7 +210,9 @@ def _download(encoder: Encoder, with_weights: bool) -> ModelFiles:
     except InputError:
         raise
     except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
-        raise InputError(f"Cannot download {hub_name} ({_cause(error)}). {_advice(encoder)}") from error
+        raise InputError(
+            f"Cannot download {hub_name} ({download_failure(error)}). {_advice(encoder)}"
+        ) from error
     return files
 
 
@@ -222,7 +224,7 @@ def _require(hub_name: str, wanted: Collection[str], published: Collection[str])
         )
 
 
-def _cause(error: Exception) -> str:
+def download_failure(error: Exception) -> str:
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status in (401, 403, 404):
         return f"HTTP {status}: there is no such model, or you have no access to it"
