@@ -1,8 +1,9 @@
 """Examples, and padded batches of them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
@@ -10,6 +11,9 @@ from torch import Tensor
 
 from extractors.features import ClipFeatures
 from extractors.support.checksums import fingerprint
+
+if TYPE_CHECKING:
+    from grounding.heard import Heard
 
 # The fields of a batch, grouped by what they have one entry for.
 VIDEO_FIELDS = ("durations", "videos")
@@ -30,6 +34,7 @@ class Example:
     clips: ClipFeatures
     words: tuple[np.ndarray, ...]  # for each sentence, [words, E]
     spans: np.ndarray  # [K, 2] seconds; NaN where a sentence has no times
+    heard: "Heard | None" = None  # if the video has speech, and the method listens
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Batch:
     sentence_mask: Tensor  # [B, K]
     spans: Tensor  # [B, K, 2] seconds; zero where there is no label
     span_mask: Tensor  # [B, K]
+    heard: "tuple[Heard | None, ...]" = ()  # for each paragraph; `singles` and `reordered` do not keep it
 
     @classmethod
     def collate(cls, examples: Sequence[Example]) -> Self:
@@ -68,6 +74,7 @@ class Batch:
             sentence_mask=sentence_mask,
             spans=spans.nan_to_num(),
             span_mask=sentence_mask & ~spans[..., 0].isnan(),
+            heard=tuple(example.heard for example in examples),
         )
 
     @property
@@ -83,6 +90,7 @@ class Batch:
             self,
             **{name: getattr(self, name)[paragraph_of] for name in VIDEO_FIELDS + CLIP_FIELDS},
             **{name: getattr(self, name)[mask][:, None] for name in SENTENCE_FIELDS},
+            heard=(),
         )
 
     def take(self, chosen: Tensor) -> tuple[Self, Tensor]:
@@ -99,6 +107,7 @@ class Batch:
             **{name: getattr(self, name)[chosen, :clips] for name in CLIP_FIELDS},
             **{name: getattr(self, name)[chosen, :sentences] for name in SENTENCE_FIELDS},
             **{name: getattr(self, name)[rows] for name in WORD_FIELDS},
+            heard=tuple(compress(self.heard, chosen.tolist())) if any(self.heard) else (),
         )
         return taken, rows
 
@@ -115,10 +124,12 @@ class Batch:
             word_mask=self.word_mask[rows],
             spans=self.spans.take_along_dim(order[..., None], 1),
             span_mask=self.span_mask.gather(1, order),
+            heard=(),
         )
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(*(getattr(self, f.name).to(device, non_blocking=True) for f in fields(self)))
+        names = VIDEO_FIELDS + CLIP_FIELDS + SENTENCE_FIELDS + WORD_FIELDS
+        return replace(self, **{name: getattr(self, name).to(device, non_blocking=True) for name in names})
 
 
 def _pad(arrays: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:

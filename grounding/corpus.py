@@ -11,6 +11,7 @@ from grounding.batch import Example
 from grounding.paragraph import Paragraph
 
 if TYPE_CHECKING:
+    from grounding.heard import Listener
     from grounding.methods.base import Method
 
 CACHE_BYTES = 2 << 30
@@ -23,13 +24,15 @@ class Corpus:
     features: Callable[[str], ClipFeatures]  # reads a video's features, given its name
     tokens: Mapping[str, np.ndarray]  # a sentence's rows in `vectors`
     vectors: np.ndarray  # [V, E]
+    listener: "Listener | None" = None  # if some videos have speech, and the method listens
 
     def example(self, paragraph: Paragraph) -> Example:
         """Return a paragraph as arrays, with its spans clipped to the video."""
         clips = self.features(paragraph.video)
         words = tuple(self.vectors[self.tokens[sentence]] for sentence in paragraph.sentences)
         spans = [span or (np.nan, np.nan) for span in paragraph.clipped(clips.duration).spans]
-        return Example(paragraph.video, clips, words, np.array(spans, np.float64))
+        heard = self.listener.hear(paragraph.video, paragraph.sentences) if self.listener else None
+        return Example(paragraph.video, clips, words, np.array(spans, np.float64), heard)
 
 
 @dataclass

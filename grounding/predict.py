@@ -19,7 +19,7 @@ HEAT_BINS = 96
 class Predictions(NamedTuple):
     """Answers with one row for each sentence, paragraph after paragraph.
 
-    The last three are as in `Answers`. Not every method gives them.
+    The last four are as in `Answers`. Not every method gives them.
     """
 
     spans: np.ndarray  # [S, ranks, 2] seconds
@@ -27,6 +27,7 @@ class Predictions(NamedTuple):
     confidence: np.ndarray | None = None  # [S, ranks]
     absent: np.ndarray | None = None  # [S]
     unordered: np.ndarray | None = None  # [S]: the same for all sentences of a paragraph
+    spoken: np.ndarray | None = None  # [S]: 1 where the answer rests on speech; None if nobody listened
 
 
 @torch.inference_mode()
@@ -48,6 +49,8 @@ def predict(
         batch = Batch.collate(examples).to(method.device)
         answers = method.predict(batch)
         answers = answers._replace(heat=_heat_in_bins(answers.heat, batch))
+        if corpus.listener and answers.spoken is None:  # no video of this batch has speech
+            answers = answers._replace(spoken=torch.zeros_like(batch.sentence_mask))
         parts.append([part[batch.sentence_mask].cpu().numpy() for part in answers if part is not None])
         if advance:
             advance(len(examples))

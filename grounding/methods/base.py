@@ -23,6 +23,7 @@ class Answers(NamedTuple):
     confidence: Tensor | None = None  # [B, K, ranks]: the IoU to expect
     absent: Tensor | None = None  # [B, K]: the chance that the sentence is not in the video
     unordered: Tensor | None = None  # [B, K]: the chance that its paragraph is not in the video's order
+    spoken: Tensor | None = None  # [B, K]: whether the answer rests on speech, not on the picture
 
 
 class Method(nn.Module, ABC):
@@ -34,6 +35,7 @@ class Method(nn.Module, ABC):
     learns_from_unlabeled: ClassVar[bool] = False
     grounds_sentences_alone: ClassVar[bool] = False  # an answer depends on no other sentence
     answers_untrained: ClassVar[bool] = False  # so its start competes with the epochs on validation
+    listens: ClassVar[bool] = False  # whether it uses `Batch.heard`
     calibration: Calibration | None  # of a method that gives confidence; the trainer fits it last
     _device_marker: Tensor
 

@@ -5,6 +5,7 @@ The score that a model keeps on these inputs does not come from matching the wor
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +13,12 @@ from extractors.features import ClipFeatures
 from grounding.corpus import Corpus
 from grounding.paragraph import Paragraph
 
+if TYPE_CHECKING:
+    from extractors.speech.likeness import Speech
+
 
 def wrong_video(corpus: Corpus, donors: Sequence[Paragraph]) -> Corpus:
-    """Return a corpus in which each video of `donors` has another's features, stretched to its duration."""
+    """Return a corpus in which each video of `donors` has another's features and speech, stretched to fit."""
     videos = list(dict.fromkeys(p.video for p in donors))
     videos = [videos[i] for i in np.random.default_rng(0).permutation(len(videos))]
     other = dict(zip(videos, videos[1:] + videos[:1]))
@@ -22,7 +26,14 @@ def wrong_video(corpus: Corpus, donors: Sequence[Paragraph]) -> Corpus:
     def features(video: str) -> ClipFeatures:
         return corpus.features(other[video]).stretched(corpus.features(video).duration)
 
-    return replace(corpus, features=features)
+    if not (listener := corpus.listener):
+        return replace(corpus, features=features)
+
+    def speech(video: str) -> "Speech | None":
+        said = listener.speech(other[video])
+        return said.stretched(corpus.features(video).duration) if said else None
+
+    return replace(corpus, features=features, listener=replace(listener, speech=speech))
 
 
 def wrong_words(paragraphs: Sequence[Paragraph], donors: Sequence[Paragraph]) -> list[Paragraph]:

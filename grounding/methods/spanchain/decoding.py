@@ -76,6 +76,8 @@ def merge_answers(batch: Batch, parts: Sequence[tuple[Tensor, Answers]]) -> Answ
     """
     merged = []
     for name, columns in zip(Answers._fields, zip(*(answers for _, answers in parts))):
+        if columns[0] is None:
+            break  # only the last fields may be missing
         shape = batch.clip_mask.shape[1:] if name == "heat" else columns[0].shape[2:]
         whole = columns[0].new_zeros(*batch.sentence_mask.shape, *shape)
         for (chosen, _), column in zip(parts, columns):

@@ -1,8 +1,9 @@
 """SpanChain on a pretrained encoder: it starts as ZeroShot, and training adds a correction."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -60,10 +61,23 @@ class PretrainedSpanChain(ZeroShot):
             self.register_buffer(name, torch.zeros(()))
         self.register_buffer("presence", F.pad(torch.tensor(PRESENCE), (0, LEARNED_CLUES)))
 
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
+        """Make room for a correction of speech, if the state has one."""
+        stored = state.get("speech_correction")
+        self.speech_correction = None if stored is None else torch.empty_like(stored, device=self.device)
+        return super().load_state_dict(state, strict, assign)
+
     @torch.no_grad()
     def calibrate(self, corpus: Corpus, paragraphs: Sequence[Paragraph]) -> None:
         """Fit all that needs no gradient: the associations, and the weights of `absent`."""
         corpus = condensed_corpus(corpus, self)
+        if corpus.listener:
+            from grounding.methods.spanchain.speech.answers import learn_speech
+
+            self.speech_correction = learn_speech(corpus, paragraphs, self.device)
+            paragraphs = [p for p in paragraphs if corpus.features(p.video).values.any()]
+            if not paragraphs:  # there is no picture to learn from
+                return
         sentences, pictures, lengths, rooms = [], [], [], []
         for batch in self._batches(corpus, paragraphs):
             sentences.append(batch.words[:, 0])
@@ -85,6 +99,9 @@ class PretrainedSpanChain(ZeroShot):
 
     def sample(self, example: Example, rng: np.random.Generator) -> Example:
         config = self.config
+        if example.heard:  # the steps of training are for the picture, and a video may have none
+            spans = example.spans if example.clips.values.any() else np.full_like(example.spans, np.nan)
+            example = replace(example, spans=spans, heard=None)
         if not config.unordered:
             example = excerpt(example, config.sample_sentences, rng.random() < config.crop, rng)
         return random_sentence_subset(example, config.sample_sentences, config.subset_rate, rng)
@@ -108,7 +125,7 @@ class PretrainedSpanChain(ZeroShot):
         targets = span_targets(boundaries(batch, grid.by_edges)[videos], truth, sizes[videos], grid)
         return {"span": -(targets * (posterior + 1e-7).log()).sum() / len(videos), "prior": prior}
 
-    def predict(self, batch: Batch) -> Answers:
+    def look(self, batch: Batch) -> Answers:
         """A video with far more room for a sentence than any in training gets the untrained answers."""
         familiar = Sizes.of(batch).room <= UNFAMILIAR_ROOM * self.most_room
         parts = []

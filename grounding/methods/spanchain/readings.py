@@ -6,6 +6,7 @@ over the total weight that it would have if no sentence had been read.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from torch.nn import functional as F
 
 from grounding.batch import Batch
 from grounding.methods.spanchain.chain import Chain, Step, rows_by_step
+from grounding.methods.spanchain.grid import Grid
 from grounding.methods.spanchain.spans import USUAL_ROOM, StyledSpans, exp_or_zero
 from grounding.methods.spanchain.styles import Weighing
 
@@ -21,10 +23,22 @@ ORDER_ALLOWANCE = 0.15  # for each one beyond that, since weak likenesses add up
 NEGLIGIBLE = 1e-4  # a reading with less weight in every paragraph is left out of the posterior
 
 
-class _StyleReading:
+class Spans(Protocol):
+    """What a chain needs to know of a batch's spans. `StyledSpans` describes each part."""
+
+    grid: Grid
+    blind: Tensor
+    picture_fit: Tensor
+
+    def probabilities(self, rows: Tensor) -> tuple[Tensor, Tensor]: ...
+
+    def links(self) -> tuple[Tensor, Tensor, Tensor]: ...
+
+
+class StyleReading:
     """One style's chains, with the paragraphs in the `order` of their steps."""
 
-    def __init__(self, spans: StyledSpans, order: Tensor, rows: Sequence[Tensor], ordered: bool) -> None:
+    def __init__(self, spans: Spans, order: Tensor, rows: Sequence[Tensor], ordered: bool) -> None:
         self.text_fit = spans.picture_fit.new_zeros(len(order))
         self.order_fit = torch.zeros_like(self.text_fit)
         self.chain: Chain | None = None
@@ -59,7 +73,7 @@ class Readings:
         self, batch: Batch, styles: Sequence[StyledSpans], weighing: Weighing, variety: Tensor, ordered: bool
     ) -> None:
         self._order, self._rows = rows_by_step(batch.sentence_mask)
-        self._styles = [_StyleReading(spans, self._order, self._rows, ordered) for spans in styles]
+        self._styles = [StyleReading(spans, self._order, self._rows, ordered) for spans in styles]
         actions, parts = styles
         sizes = parts.sizes
         order_fit = torch.stack([style.order_fit for style in self._styles], 1)  # [B, style]
@@ -79,16 +93,22 @@ class Readings:
 
     def posteriors(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Some of the S sentences at a time: their rows, and their [N, L, T] posteriors."""
-        weights = self.weights[self._order]
-        sources: list[tuple[Tensor, Iterator[Tensor]]] = []
-        for n, style in enumerate(self._styles):
-            in_order, alone = weights[:, n].unbind(1)
-            if style.chain is None:
-                alone = alone + in_order
-            else:
-                sources.append((in_order, (posterior for _, posterior in style.chain.marginals())))
-            sources.append((alone, map(style.alone, reversed(range(len(self._rows))))))
-        sources = [(weight, steps) for weight, steps in sources if weight.max() > NEGLIGIBLE]
-        for rows in reversed(self._rows):
-            first, *others = (next(steps) * weight[: len(rows), None, None] for weight, steps in sources)
-            yield rows, sum(others, first)
+        return mixed_posteriors(self._styles, self.weights[self._order], self._rows)
+
+
+def mixed_posteriors(
+    styles: Sequence[StyleReading], weights: Tensor, rows_of_steps: Sequence[Tensor]
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Mix readings by their [B, style, order] weights, with the paragraphs in the order of their steps."""
+    sources: list[tuple[Tensor, Iterator[Tensor]]] = []
+    for n, style in enumerate(styles):
+        in_order, alone = weights[:, n].unbind(1)
+        if style.chain is None:
+            alone = alone + in_order
+        else:
+            sources.append((in_order, (posterior for _, posterior in style.chain.marginals())))
+        sources.append((alone, map(style.alone, reversed(range(len(rows_of_steps))))))
+    sources = [(weight, steps) for weight, steps in sources if weight.max() > NEGLIGIBLE]
+    for rows in reversed(rows_of_steps):
+        first, *others = (next(steps) * weight[: len(rows), None, None] for weight, steps in sources)
+        yield rows, sum(others, first)

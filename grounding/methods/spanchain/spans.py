@@ -99,11 +99,7 @@ class StyledSpans:
         if self._correction is not None:
             logits = logits + self._correction.lengths[rows, :, None]
         inside = grid.at_ends(running) - running[:, None, :-1]
-        logits = torch.addcmul(logits, inside, self._gains[videos, :, None])
-        top = logits.detach().amax((1, 2), keepdim=True)
-        weights = exp_or_zero(logits - top)
-        total = weights.sum((1, 2), keepdim=True)
-        return weights / total, (total.log() + top).flatten()
+        return normalised(torch.addcmul(logits, inside, self._gains[videos, :, None]))
 
     def links(self) -> tuple[Tensor, Tensor, Tensor]:
         """The chain's [B, J] gap edges, its [S, 2, J + 1] links, and the [S] weight of standing free."""
@@ -180,6 +176,14 @@ class StyledSpans:
             style.inner_rim * after + style.outer_rim * before,
             style.inner_rim * before + style.outer_rim * after,
         )
+
+
+def normalised(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Turn [N, L, T] log weights into probabilities. Also return the [N] logarithms of their totals."""
+    top = logits.detach().amax((1, 2), keepdim=True)
+    weights = exp_or_zero(logits - top)
+    total = weights.sum((1, 2), keepdim=True)
+    return weights / total, (total.log() + top).flatten()
 
 
 def exp_or_zero(logs: Tensor) -> Tensor:

@@ -35,7 +35,9 @@ class ZeroShot(Method):
     config: ZeroShotConfig
     calibration: Calibration
     reference: Tensor  # [R, E], of unit length
+    speech_correction: Tensor | None  # only a model that was trained on speech has one
     reference_sentences = REFERENCE_SENTENCES
+    listens = True
 
     def __init__(self, config: ZeroShotConfig, feature_dim: int, word_dim: int) -> None:
         super().__init__(config, feature_dim, word_dim)
@@ -46,6 +48,7 @@ class ZeroShot(Method):
             )
         self.calibration = Calibration()
         self.register_buffer("reference", torch.zeros(len(REFERENCE_SENTENCES), word_dim))
+        self.register_buffer("speech_correction", None)
 
     def set_reference_sentences(self, embeddings: np.ndarray | Tensor) -> None:
         """Keep the encoder's [R, E] embeddings of `reference_sentences`."""
@@ -66,6 +69,14 @@ class ZeroShot(Method):
         return {}
 
     def predict(self, batch: Batch) -> Answers:
+        if not any(batch.heard):
+            return self.look(batch)
+        from grounding.methods.spanchain.speech.answers import answer_with_speech
+
+        return answer_with_speech(self, batch, self.look)
+
+    def look(self, batch: Batch) -> Answers:
+        """Answer from the pictures alone."""
         return self.answer(batch, self.untrained)
 
     def answer(self, batch: Batch, read: Callable[[Batch, Evidence, Grid], Readings]) -> Answers:

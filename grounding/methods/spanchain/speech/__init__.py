@@ -1,0 +1,1 @@
+"""Speech as a second likeness for the chain."""
