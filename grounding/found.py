@@ -18,6 +18,7 @@ class Found:
     confidence: float  # from 0 to 1; it compares across videos and queries
     part: int  # the sentence's place in its query, from 0
     duration: float  # of the video
+    said: str | None = None  # the words that the answer rests on; None if it rests on the picture
 
     @property
     def unlikely(self) -> bool:

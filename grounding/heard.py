@@ -1,13 +1,13 @@
 """What a video's speech says about a paragraph, as arrays that do not depend on any model's weights."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from extractors.speech.likeness import Speech
-from extractors.speech.sentence_encoder import MULTILINGUAL, embed_cached, encoder_for
+from extractors.speech.sentence_encoder import MULTILINGUAL, embed_query
 
 STEP_SECONDS, STEP_ROOM, STEP_POWER = 15.0, 33.0, 0.6  # a step's usual length, when it has this much room
 WINDOWS = (-5, -2, -1, 0, 1, 2, 5)  # the edges of the stretches around a moment, in units
@@ -30,12 +30,12 @@ class Heard:
 
     @cached_property
     def encoder(self) -> str:
-        return encoder_for(self.sentences, self.speech.texts)
+        return embed_query(tuple(self.sentences), self.speech.is_english)[0]
 
     @cached_property
     def vectors(self) -> np.ndarray:
         """[K, E], of the sentences."""
-        return embed_cached(self.encoder, self.sentences)
+        return embed_query(tuple(self.sentences), self.speech.is_english)[1]
 
     @cached_property
     def cosines(self) -> np.ndarray:
@@ -117,8 +117,8 @@ class Listener:
     """The speech of a corpus's videos, and how it is asked."""
 
     speech: Callable[[str], Speech | None]  # given a video's name
-    unreadable: Collection[str] = field(default=())  # sentences that the encoder of the pictures cannot read
-    chapters: Collection[str] = field(default=())  # videos whose one paragraph is asked for as chapters
+    unreadable: Collection[str] = ()  # sentences that the encoder of the pictures cannot read
+    chapters: Collection[str] = ()  # videos whose one paragraph is asked for as chapters
 
     def hear(self, video: str, sentences: Sequence[str]) -> Heard | None:
         if not (speech := self.speech(video)):

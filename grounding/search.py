@@ -1,12 +1,12 @@
 """Ranks moments across the videos of a library: a shortlist, then the method's own decoding."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -23,6 +23,9 @@ from grounding.predict import Predictions, predict
 from grounding.pretrained import PretrainedModel
 from grounding.shortlist import Hits, Shortlist, picture_vectors, sentence_vectors
 from grounding.spans import overlap_and_hull
+
+if TYPE_CHECKING:
+    from extractors.speech.likeness import Speech
 
 EXCERPT_SECONDS = 40.0  # a sentence is decoded on this much of a long video, around a piece that it matches
 WHOLE_SECONDS = 60.0  # a video up to this length is decoded whole
@@ -57,6 +60,7 @@ class Collection:
     recipe: dict[str, Any]  # of the features
     shortlist: Shortlist | None
     reference: np.ndarray  # [R, E]
+    speech: "Mapping[str, Speech]" = field(default_factory=dict)  # of the videos that have a transcript
 
 
 class _Candidate(NamedTuple):
@@ -71,6 +75,7 @@ class _Answer(NamedTuple):
     video: str
     duration: float
     spans: np.ndarray  # [K, 2] seconds in the whole video
+    said: Sequence[str] | None = None  # for each sentence, if the answer rests on speech
 
 
 class Ranker(Grounder):
@@ -79,20 +84,39 @@ class Ranker(Grounder):
     def rank(self, collection: Collection, sentences: Sequence[str], top: int, index: int = 0) -> list[Found]:
         """Return the `top` best moments of a sentence, or the best videos of a paragraph with its moments."""
         words = self._encode_text(sentences)
-        if collection.shortlist:
+        if collection.speech and not all(map(words.has_known_word, sentences)):
+            vectors, candidates = None, iter(list[_Candidate]())  # only speech can answer in this language
+        elif collection.shortlist:
             rows = [words.rows[sentence][0] for sentence in sentences]
             vectors = sentence_vectors(words.vectors[rows], collection.reference)
             candidates = _shortlisted(collection, collection.shortlist, vectors, top + SPARE_CANDIDATES)
         else:
             vectors, candidates = None, _every_video(collection)
-        answers: list[_Answer] = []
+        answers = self._spoken(collection, sentences, top) if collection.speech else []
         while some := _next_few(candidates):
             answers = _best_apart([*answers, *self._answers(collection, some, sentences, vectors)], top)
         return [
-            Found(index, sentence, rank, video, start, end, float(1 / (1 + np.exp(-odds))), part, duration)
-            for rank, (odds, video, duration, spans) in enumerate(answers, 1)
+            Found(
+                index,
+                sentence,
+                rank,
+                video,
+                start,
+                end,
+                float(1 / (1 + np.exp(-odds))),
+                part,
+                duration,
+                said[part] if said else None,
+            )
+            for rank, (odds, video, duration, spans, said) in enumerate(answers, 1)
             for part, (sentence, (start, end)) in enumerate(zip(sentences, spans.tolist()))
         ]
+
+    def _spoken(self, collection: Collection, sentences: Sequence[str], top: int) -> list[_Answer]:
+        from grounding.spoken_search import spoken_answers
+
+        found = spoken_answers(self._method, collection.speech, sentences, top)
+        return _best_apart([_Answer(a.odds, a.video, a.clips.duration, a.spans, a.said) for a in found], top)
 
     def _answers(
         self,

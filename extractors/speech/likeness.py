@@ -9,7 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from extractors.speech.sentence_encoder import embed_cached
+from extractors.speech.sentence_encoder import embed_cached, is_english
+from extractors.speech.transcript import Transcript
 
 STEM_LETTERS = 5
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
@@ -32,6 +33,17 @@ class Speech:
         self.texts, self.times, self.duration = texts, times, duration  # times are [C, 2] seconds
         self.seconds = math.ceil(duration)
         self._vectors: dict[str, np.ndarray] = {}
+
+    @classmethod
+    def of(cls, transcript: Transcript, duration: float) -> "Speech | None":
+        """Return the cues that start within a video, or None if there is none."""
+        cues = [cue for cue in transcript.cues if cue.start < duration and stems(cue.text)]
+        times = np.array([(cue.start, cue.end) for cue in cues], float).clip(0, duration)
+        return cls([cue.text for cue in cues], times, duration) if cues else None
+
+    @cached_property
+    def is_english(self) -> bool:
+        return is_english(self.texts)
 
     def stretched(self, duration: float) -> "Speech":
         """Return the same words, with their times scaled to another duration."""

@@ -1,7 +1,7 @@
 """Pretrained sentence encoders, which give like vectors to texts that mean the same."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,10 +21,16 @@ _BATCH_SIZE = 32
 _SAMPLE_CHARACTERS = 2000  # that a text's language is told from
 
 
-def encoder_for(*texts: Sequence[str]) -> str:
-    """Name the encoder that can compare these texts. The English one is smaller and twice as fast."""
-    samples = (" ".join(parts)[:_SAMPLE_CHARACTERS] for parts in texts)
-    return MULTILINGUAL if any(map(foreign_language, samples)) else ENGLISH
+def is_english(texts: Sequence[str]) -> bool:
+    """Tell whether the English encoder, which is smaller and twice as fast, can read these texts."""
+    return not foreign_language(" ".join(texts)[:_SAMPLE_CHARACTERS])
+
+
+@lru_cache(16)  # a search asks the same sentences of every video
+def embed_query(sentences: tuple[str, ...], speech_is_english: bool) -> tuple[str, np.ndarray]:
+    """Return the encoder that can compare these sentences with the speech, and its vectors of them."""
+    encoder = ENGLISH if speech_is_english and is_english(sentences) else MULTILINGUAL
+    return encoder, embed_cached(encoder, sentences)
 
 
 def embed_cached(encoder: str, texts: Sequence[str]) -> np.ndarray:
@@ -63,7 +69,9 @@ def _load(encoder: str) -> tuple[Any, Any]:
     """Return the tokenizer and the network. The hub is asked only if its cache lacks them."""
     import torch
     from transformers import AutoModel, AutoTokenizer
+    from transformers.utils.logging import disable_progress_bar
 
+    disable_progress_bar()
     is_cached = all(cached_folder(encoder, name) for name in (TRANSFORMERS_WEIGHTS, "tokenizer.json"))
     if not is_cached:
         log(f"Downloading {encoder}. This is done only once.")

@@ -35,7 +35,6 @@ class Method(nn.Module, ABC):
     learns_from_unlabeled: ClassVar[bool] = False
     grounds_sentences_alone: ClassVar[bool] = False  # an answer depends on no other sentence
     answers_untrained: ClassVar[bool] = False  # so its start competes with the epochs on validation
-    listens: ClassVar[bool] = False  # whether it uses `Batch.heard`
     calibration: Calibration | None  # of a method that gives confidence; the trainer fits it last
     _device_marker: Tensor
 

@@ -26,6 +26,7 @@ class SearchConfig(ExportConfig, ModelConfig):
     model: str = setting("", "A run's folder or a bundle; without it, the encoder answers with no training")
     encoder: str = setting("", "Which index to search, if the folder has several; by default the latest")
     top: int = setting(10, "Answers for each query", low=1, high=1000)
+    speech: str = setting("auto", "Whether to search the videos' subtitle files too", choices=("auto", "off"))
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,6 +51,7 @@ def run(arguments: Namespace) -> None:
         store=arguments.store,
         device=config.device,
         weights=config.weights,
+        speech=config.speech,
     )
     with warnings.catch_warnings(record=True, action="always", category=LongSentenceWarning) as caught:
         found = searcher.search(*queries, top=config.top)

@@ -15,7 +15,7 @@ from extractors.support.times import clock
 from grounding.moments import Moment
 from pipeline.csv_files import format_table
 from pipeline.results.edit_list import as_edl, require_few_events
-from pipeline.results.grounded_video import GroundedVideo, caption, remark
+from pipeline.results.grounded_video import GroundedVideo, caption, remark, source_of
 from pipeline.results.tables import Cell, Spread, Table
 from pipeline.results.youtube import SHORTEST_SECONDS, as_youtube, require_enough_chapters
 
@@ -29,6 +29,9 @@ def as_table(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
         numbers = ["start", "end"] if video.moments[0].confidence is None else ["start", "end", "confidence"]
         rows = [_table_row(moment, numbers) for moment in video.moments]
         columns = ["", *map(str.capitalize, numbers), "Sentence"]
+        if video.moments[0].rests_on:
+            columns.append("Rests on")
+            rows = [[*row, source_of(moment.said)] for row, moment in zip(rows, video.moments)]
         table = Table(f"{video.name}, {video.duration:.1f} s", columns, rows)
         parts.append("\n".join([table.text(), *video.notes]))
     return "\n\n".join(parts) + "\n"
@@ -58,7 +61,8 @@ def as_csv(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
         shared = {"duration": round(video.duration, 3)}
         caveat_column = {"caveats": " ".join([*caveats, *video.notes])} if has_caveats else {}
         rows += [{"video": video.name, **row, **shared, **caveat_column} for row in video.rows()]
-    return format_table(list(rows[0]), (list(row.values()) for row in rows))
+    columns = list(max(rows, key=len))  # only some videos may have speech
+    return format_table(columns, ([row.get(name, "") for name in columns] for row in rows))
 
 
 def as_vtt(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from extractors.support.errors import abbreviate
 from extractors.support.progress import count_noun
+from extractors.support.text_files import one_line
 from grounding.moments import Moment
 
 ABSENT_REMARK = "probably not in this video"
@@ -58,6 +59,11 @@ def _row(moment: Moment) -> dict[str, Any]:
     if moment.absent is not None:
         row["probably_absent"] = moment.probably_absent
     return row
+
+
+def source_of(said: str | None) -> str:
+    """Say what an answer rests on, given the words that it quotes."""
+    return f'speech: "{one_line(said)}"' if said else "picture"
 
 
 def remark(moment: Moment) -> str:

@@ -160,6 +160,8 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
         lines.append(f"Confidence / IoU, by fifths: {pairs}.")
     if "absent_auc" in result:
         lines.append(f"Telling sentences of other videos from these: AUC {result['absent_auc']:.2f}.")
+    if (count := result.get("spoken_paragraphs")) is not None:
+        lines.append(f"The answers to {count_noun(count, 'paragraph')} rest on speech, not on the picture.")
     if count := result.get("unordered_paragraphs"):
         lines.append(f"The model took {count_noun(count, 'paragraph')} to be out of order.")
     if result.get("protocol", {}).get("chapters"):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -13,16 +13,23 @@ from extractors.encoders.files import identity
 from extractors.feature_cache import digest_of
 from extractors.feature_files import stored_clips
 from extractors.features import ClipFeatures
-from extractors.support.errors import DamagedFileError, InputError
+from extractors.speech.file_names import SUBTITLE_SUFFIXES
+from extractors.support.errors import DamagedFileError, InputError, group_by_cause
 from extractors.support.progress import count_noun
 from extractors.support.settings import flag
 from grounding.bundle import Manifest
 from grounding.shortlist import Segment, Shortlist
 from pipeline.config import DataConfig
+from pipeline.datasets.library import Library
+from pipeline.datasets.names import walk
+from pipeline.datasets.transcripts import find_transcripts
 from pipeline.datasets.sources import list_files
 from pipeline.store.artifacts import Artifact, quarantine
 from pipeline.store.catalogs import Catalog, catalog_paths
 from pipeline.store.ledger import file_stamp
+
+if TYPE_CHECKING:
+    from extractors.speech.likeness import Speech
 
 
 @dataclass(frozen=True)
@@ -88,6 +95,21 @@ class OpenIndex:
                 return stored_clips(file)
         except DamagedFileError as error:
             raise self._set_aside(error) from error
+
+    def read_speech(self) -> "tuple[dict[str, Speech], list[str]]":
+        """Return the speech of the videos that have a subtitle file now, and what is wrong with any file."""
+        if not walk(self.folder, SUBTITLE_SUFFIXES):
+            return {}, []
+        from extractors.speech.finding import transcript_in_file
+        from extractors.speech.likeness import Speech
+
+        speeches, notes = {}, list[str]()
+        for video, path in find_transcripts(Library(self.folder), self.paths, beside=True).items():
+            transcript = transcript_in_file(path)
+            notes += transcript.notes
+            if speech := Speech.of(transcript, self.read(video).duration):
+                speeches[video] = speech
+        return speeches, list(group_by_cause(notes))
 
     def _segment(self, artifact: Artifact) -> Segment:
         try:

@@ -16,6 +16,7 @@ from grounding.moments import Moment
 from pipeline.csv_files import format_table
 from pipeline.results.export_paths import ExportPaths
 from pipeline.results.exports import FORMATS, ExportConfig, GroundedVideo
+from pipeline.results.grounded_video import source_of
 from pipeline.results.tables import Cell, Spread, Table
 
 COLUMNS = ("index", "sentence", "rank", "video", "start", "end", "confidence")
@@ -47,6 +48,9 @@ class Results:
         for index, sentences in enumerate(self.queries):
             columns = ["", "Video", "Start", "End", "Confidence", *(["Sentence"] if sentences[1:] else [])]
             rows = [_table_row(moment)[: len(columns)] for moment in self.answers(index)]
+            if any(moment.said for moment in self.answers(index)):
+                columns.append("Rests on")
+                rows = [[*row, source_of(moment.said)] for row, moment in zip(rows, self.answers(index))]
             title = " ".join(sentences)
             lines = [Table(title, columns, rows).text() if rows else title, self.nothing_fits(index)]
             parts.append("\n".join(filter(None, lines)))
@@ -61,12 +65,17 @@ class Results:
 
     def as_csv(self) -> str:
         caveats = [" ".join(self.caveats)] if self.caveats else []
-        rows = ([*(row[name] for name in COLUMNS), *caveats] for row in map(_row, self.found))
-        return format_table([*COLUMNS, *(["caveats"] if caveats else [])], rows)
+        columns = [*COLUMNS, *(["said"] if any(moment.said for moment in self.found) else [])]
+        rows = ([*(row.get(name, "") for name in columns), *caveats] for row in map(_row, self.found))
+        return format_table([*columns, *(["caveats"] if caveats else [])], rows)
 
 
 def _row(moment: Found) -> dict[str, Any]:
-    row = {name: round(v, 3) if isinstance(v, float) else v for name, v in asdict(moment).items()}
+    row = {
+        name: round(v, 3) if isinstance(v, float) else v
+        for name, v in asdict(moment).items()
+        if v is not None
+    }
     return row | {"confidence": round(moment.confidence, 5)}
 
 

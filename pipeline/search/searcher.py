@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
+from extractors.config import SpeechConfig
 from extractors.support.errors import InputError
 from grounding.found import Found
 from grounding.moments import LongSentenceWarning
@@ -21,7 +22,9 @@ AnyPath = str | PathLike[str]
 class Searcher:
     """An index with its model, loaded once for many queries. Open it again to see a newer index."""
 
-    def __init__(self, index: OpenIndex, model: Path | None, device: str, weights: AnyPath | None) -> None:
+    def __init__(
+        self, index: OpenIndex, model: Path | None, device: str, weights: AnyPath | None, speech: str = "auto"
+    ) -> None:
         pool = ThreadPoolExecutor(1)
         loading = pool.submit(index.load)  # its checksums are computed while torch is imported
         pool.shutdown(wait=False)
@@ -36,8 +39,10 @@ class Searcher:
             Ranker.load(model, device, weights) if model else Ranker.pretrained(encoder, device, weights)
         )
         videos, shortlist = loading.result()
+        listens = SpeechConfig(speech).speech != "off" and self._ranker.model.uses_speech
+        speeches, self._speech_notes = index.read_speech() if listens else ({}, [])
         self.collection = Collection(
-            videos, index.read, catalog.recipe["features"], shortlist, catalog.reference
+            videos, index.read, catalog.recipe["features"], shortlist, catalog.reference, speeches
         )
 
     @classmethod
@@ -50,25 +55,33 @@ class Searcher:
         store: AnyPath = "",
         device: str = "auto",
         weights: AnyPath | None = None,
+        speech: str = "auto",
     ) -> Self:
         """Open a folder that has been indexed. `model` is a run's folder or a bundle.
 
         `encoder` chooses among several indexes of the folder. Without it, the latest is taken.
+        Unless `speech` is "off", the videos' subtitle files are searched too.
         """
         if model and encoder:
             raise InputError("A model has its own encoder: give --model or --encoder, not both")
         bundle = bundle_folder(Path(model)) if model else None
         root = Path(choose_store(str(store))).expanduser()
-        return cls(OpenIndex.open(Path(folder).expanduser(), root, bundle, encoder), bundle, device, weights)
+        return cls(
+            OpenIndex.open(Path(folder).expanduser(), root, bundle, encoder), bundle, device, weights, speech
+        )
 
     @property
     def caveats(self) -> list[str]:
         """What has to be said beside the answers, such as that the folder has changed since indexing."""
-        return list(dict.fromkeys([*self._ranker.caveats, *self.index.catalog.caveats, *self.index.notes]))
+        return list(
+            dict.fromkeys(
+                [*self._ranker.caveats, *self.index.catalog.caveats, *self.index.notes, *self._speech_notes]
+            )
+        )
 
     def sentences(self, query: Text) -> list[str]:
         """Return a query's sentences. Raises if there is none, or one cannot be read."""
-        return self._ranker.sentences(query)
+        return self._ranker.sentences(query, spoken=bool(self.collection.speech))
 
     def search(self, *queries: Text, top: int = 10) -> list[Found]:
         """Return the `top` best answers to each query in turn.

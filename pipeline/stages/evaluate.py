@@ -119,6 +119,9 @@ def _predict(
     from grounding.scoring.controls import half_wrong_words, wrong_video, wrong_words
 
     corpus, controls = condensed_corpus(corpus, method), {}
+    if corpus.listener and plan.config(SplitConfig).chapters:
+        whole = {video for video, count in Counter(p.video for p in paragraphs).items() if count == 1}
+        corpus = replace(corpus, listener=replace(corpus.listener, chapters=whole))
     has_one_video = len({p.video for p in paragraphs}) == 1
     donors = paragraphs + plan.paragraphs.usable("train") if has_one_video else paragraphs
     # Scores on the train split are no result, so they need no control.
@@ -140,8 +143,10 @@ def _predict(
             return as_chapters(answers, list(videos.values()), [index.durations[video] for video in videos])
 
         answers, measures = answer(corpus, paragraphs), dict[str, Any]()
+        firsts = np.cumsum([0, *(len(p.sentences) for p in paragraphs[:-1])])
+        if answers.spoken is not None:
+            measures["spoken_paragraphs"] = int(answers.spoken[firsts].sum())
         if answers.unordered is not None:
-            firsts = np.cumsum([0, *(len(p.sentences) for p in paragraphs[:-1])])
             measures["unordered_paragraphs"] = int((answers.unordered[firsts] > 0.5).sum())
         if joined:
             spans = predict(method, joined_corpus, joined, bar.update).spans[:, 0]
@@ -209,7 +214,7 @@ def _result(
             *_skipping_caveats(plan, split),
             *index.all_caveats(),
             *dataset.caveats,
-            *_language_caveats(plan, text, sentences["scored"]),
+            *_language_caveats(plan, text, split),
             *plan.caveats(split),
             *_overlap_caveats(plan, split, index, training["labeled_val_videos"] > 0),
         ],
@@ -247,7 +252,10 @@ def _describe_inputs(plan: RunPlan, index: FeatureIndex) -> dict[str, str]:
     return inputs | {"PCA": run_inputs.describe_pca(plan.projection.pca.path)}
 
 
-def _language_caveats(plan: RunPlan, text: EncodedText, sentences: list[str]) -> list[str]:
+def _language_caveats(plan: RunPlan, text: EncodedText, split: str) -> list[str]:
+    """A sentence that is asked of a video with speech is answered from that, in any language."""
+    spoken = plan.speech.spoken if plan.speech else {}
+    sentences = [s for p in plan.paragraphs.usable(split) if p.video not in spoken for s in p.sentences]
     foreign = [
         sentence for sentence in sentences if plan.context.encoder and not text.has_known_word(sentence)
     ]

@@ -1,6 +1,8 @@
 """Train<Method>: trains a model, and leaves it as a bundle."""
 
 import json
+from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from extractors.text.encoder import EncodedText
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from grounding.corpus import Corpus
     from grounding.methods.base import Method
 
+SPEECHES_KEPT = 1000  # in memory
 UNCALIBRATED = "UNCALIBRATED: no labelled validation video was used, so confidence may be too high."
 
 
@@ -50,7 +53,22 @@ def open_corpus(plan: RunPlan, text: EncodedText) -> "Corpus":
         plan.projection.files,
         {name: video for video, name in plan.context.dataset.standard_names.items()},
     )
-    return Corpus(lambda name: read_features(files[typed.get(name, name)]), text.rows, text.vectors)
+    corpus = Corpus(lambda name: read_features(files[typed.get(name, name)]), text.rows, text.vectors)
+    if not (plan.speech and (spoken := plan.speech.spoken)):
+        return corpus
+    from extractors.speech.likeness import Speech
+    from grounding.heard import Listener
+    from pipeline.stages.speech import read_transcript
+
+    transcripts, durations = plan.speech.transcripts, FeatureIndex.read(files).durations
+
+    @lru_cache(SPEECHES_KEPT)
+    def speech(name: str) -> Speech | None:
+        video = typed.get(name, name)
+        return Speech.of(read_transcript(transcripts[video]), durations[video]) if video in spoken else None
+
+    unreadable = {sentence for sentence in text.rows if not text.has_known_word(sentence)}
+    return replace(corpus, listener=Listener(speech, unreadable))
 
 
 def train_model(plan: RunPlan) -> None:

@@ -37,7 +37,6 @@ class ZeroShot(Method):
     reference: Tensor  # [R, E], of unit length
     speech_correction: Tensor | None  # only a model that was trained on speech has one
     reference_sentences = REFERENCE_SENTENCES
-    listens = True
 
     def __init__(self, config: ZeroShotConfig, feature_dim: int, word_dim: int) -> None:
         super().__init__(config, feature_dim, word_dim)
