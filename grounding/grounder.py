@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -28,6 +28,10 @@ from grounding.predict import Predictions, predict
 from grounding.pretrained import PretrainedModel
 from grounding.query_text import Text, check_options, message_prefix, read_sentences
 
+if TYPE_CHECKING:
+    from extractors.speech.likeness import Speech
+    from grounding.heard import Listener
+
 SHORTEST_CHAPTER_SECONDS = 1.0
 Video = str | PathLike[str] | np.ndarray | EncodedVideo
 
@@ -41,6 +45,7 @@ class Grounder:
         self.store: Path | None = None  # a store in which to look for a video's features
         self._last_file: tuple[object, EncodedVideo] | None = None
         self._last_input: tuple[EncodedVideo, ClipFeatures] | None = None
+        self._last_speech: tuple[EncodedVideo, Speech | None] | None = None
         self._last_text: EncodedText | None = None
 
     @classmethod
@@ -115,14 +120,20 @@ class Grounder:
         length, unless `keep_absent` is given or all of them are absent.
         """
         check_options(top, unordered, chapters)
-        sentences = self.sentences(text)
-        clips, words = self._method_input(self.encode(video)), self._encode_text(sentences)
+        sentences = self.sentences(text, spoken=self.model.uses_speech)
+        video = self.encode(video)
+        clips, words, speech = self._method_input(video), self._encode_text(sentences), self._speech(video)
+        if not speech and not all(map(words.has_known_word, sentences)):
+            self.sentences(text)  # raises, since only speech could have answered in this language
         if any(unread := self._unread_words(sentences)):
             warnings.warn(self.long_sentence_note(sentences), LongSentenceWarning, stacklevel=2)
         size = 1 if unordered else self.manifest.settings["max_sentences"] or len(sentences)
         groups = [tuple(sentences[first : first + size]) for first in range(0, len(sentences), size)]
         paragraphs = [Paragraph("", group, (None,) * len(group)) for group in groups]
-        answers = predict(self._method, Corpus(lambda _: clips, words.rows, words.vectors), paragraphs)
+        listener = _listener(speech, words, chapters and len(groups) == 1) if speech else None
+        answers = predict(
+            self._method, Corpus(lambda _: clips, words.rows, words.vectors, listener), paragraphs
+        )
         if unordered or self.manifest.settings.get("unordered"):  # the model did not judge the order
             answers = answers._replace(unordered=None)
         moments = [
@@ -141,10 +152,17 @@ class Grounder:
             for rank, span in enumerate(ranked)
             if span not in ranked[:rank]  # a short video has few spans, and the last one repeats
         ]
-        if not chapters:
-            return moments
-        shortest = max(shortest_chapter, SHORTEST_CHAPTER_SECONDS)
-        return _as_chapters(moments, answers, clips.duration, shortest, keep_absent)
+        if chapters:
+            shortest = max(shortest_chapter, SHORTEST_CHAPTER_SECONDS)
+            moments = _as_chapters(moments, answers, clips.duration, shortest, keep_absent)
+        if listener and answers.spoken is not None:
+            heard = [listener.hear("", group) for group in groups]
+            for n, moment in enumerate(moments):
+                group, row = divmod(moment.index, size)
+                spoken = answers.spoken[moment.index] and heard[group]
+                said = spoken.quote(row, moment.start, moment.end) if spoken else None
+                moments[n] = replace(moment, rests_on="speech" if spoken else "picture", said=said)
+        return moments
 
     def long_sentence_note(self, sentences: Sequence[str]) -> str:
         """Say which sentences have words that the model does not read. Empty if it reads them all."""
@@ -158,12 +176,17 @@ class Grounder:
         most = self.manifest.settings["max_words"]
         return f"{note} This model reads the first {most} words and punctuation marks of each (--max-words)."
 
-    def sentences(self, text: Text) -> list[str]:
-        """Return the sentences as they will be grounded. Raises if there is none, or one cannot be read."""
+    def sentences(self, text: Text, spoken: bool = False) -> list[str]:
+        """Return the sentences as they will be grounded. Raises if there is none, or one cannot be read.
+
+        With `spoken`, they may be in any language, because the video's speech can answer them.
+        """
         where, sentences = message_prefix(text), read_sentences(text)
         words = self._encode_text(sentences)
         for number, sentence in enumerate(sentences, 1):
             if objection := self.model.text_encoder.objection(sentence):
+                if spoken:
+                    continue
                 raise InputError(f"{where}sentence {number}, {sentence[:200]!r}: {objection}")
             if not words.has_known_word(sentence):
                 raise InputError(
@@ -220,6 +243,15 @@ class Grounder:
             last = self._last_input = video, self._method.condense(self.model.project(video))
         return last[1]
 
+    def _speech(self, video: EncodedVideo) -> "Speech | None":
+        if not (self.model.uses_speech and video.transcript and video.transcript.cues):
+            return None
+        from extractors.speech.likeness import Speech
+
+        if not (last := self._last_speech) or last[0] is not video:
+            last = self._last_speech = video, Speech.of(video.transcript, video.duration)
+        return last[1]
+
     def _encode_text(self, sentences: Sequence[str]) -> EncodedText:
         if not (words := self._last_text) or not words.rows.keys() >= set(sentences):
             words = self._last_text = self.model.text_encoder.encode(sentences)
@@ -228,6 +260,14 @@ class Grounder:
     def _unread_words(self, sentences: Sequence[str]) -> list[int]:
         words, most = self._encode_text(sentences), self.manifest.settings.get("max_words")
         return [words.unread_words(sentence, most) for sentence in sentences]
+
+
+def _listener(speech: "Speech", words: EncodedText, chapters: bool) -> "Listener":
+    """For a corpus of one video, whose name is empty."""
+    from grounding.heard import Listener
+
+    unreadable = {sentence for sentence in words.rows if not words.has_known_word(sentence)}
+    return Listener(lambda _: speech, unreadable, [""] if chapters else [])
 
 
 def _as_chapters(

@@ -22,6 +22,8 @@ class Moment:
     absent: float | None  # the chance that the sentence is not in the video
     unread_words: int = 0  # at the end of the sentence, past the model's --max-words
     unordered: float | None = None  # the chance that the paragraph is not in the order of the video
+    rests_on: str | None = None  # "speech" or "picture"; None if the video has no speech
+    said: str | None = None  # the words that an answer from speech rests on
 
     @property
     def probably_absent(self) -> bool:

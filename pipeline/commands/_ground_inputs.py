@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from extractors.feature_files import FEATURE_SUFFIXES, HDF5_SUFFIXES, list_entries, read_stored
+from extractors.speech.file_names import SUBTITLE_SUFFIXES
 from extractors.support.errors import InputError
+from extractors.video.suffixes import AUDIO_SUFFIXES
 from grounding.bundle import FOLDER, MANIFEST
 from grounding.query_text import Text
 from pipeline.datasets.names import VIDEO_SUFFIXES, match, walk
+from pipeline.datasets.transcripts import files_without_pictures
 
 _VIDEO_OR_FEATURES = (*VIDEO_SUFFIXES, *FEATURE_SUFFIXES)
 
@@ -28,6 +31,11 @@ class Input(NamedTuple):
     @property
     def is_features(self) -> bool:
         return self.path.suffix.lower() in FEATURE_SUFFIXES
+
+    @property
+    def has_no_picture(self) -> bool:
+        """Whether it is a sound file or a transcript."""
+        return self.path.suffix.lower() in (*AUDIO_SUFFIXES, *SUBTITLE_SUFFIXES)
 
 
 def read_request(operands: Sequence[str]) -> Request:
@@ -58,7 +66,7 @@ def find_inputs(source: Path, prefers_videos: bool, entry: str) -> list[Input]:
     files = {str(source): source}
     if source.is_dir():
         kinds = (VIDEO_SUFFIXES, FEATURE_SUFFIXES) if prefers_videos else (FEATURE_SUFFIXES, VIDEO_SUFFIXES)
-        if not (files := walk(source, kinds[0]) or walk(source, kinds[1])):
+        if not (files := walk(source, kinds[0]) or walk(source, kinds[1]) or files_without_pictures(source)):
             raise InputError(f"{source}: holds no {'videos' if prefers_videos else 'feature files'}")
     inputs = []
     for name, path in sorted(files.items()):

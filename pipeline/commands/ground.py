@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from extractors.config import SpeechConfig
 from extractors.encoders import DEFAULT_ENCODER
 from extractors.support.atomic import write_text
 from extractors.support.errors import InputError, raise_together, reporting_errors
@@ -31,13 +32,13 @@ if TYPE_CHECKING:
 SUMMARY = "Find when each sentence happens in a video"
 _OPERANDS_HELP = (
     "MODEL is a run's folder or a bundle; without it, a pretrained encoder answers with no training. "
-    "VIDEO is a video, a folder of them, or ready features. "
+    "VIDEO is a video, a sound file, a transcript, a folder of them, or ready features. "
     "TEXT is a paragraph, several sentences, or a .txt file"
 )
 
 
 @dataclass(frozen=True)
-class GroundConfig(ExportConfig, ModelConfig):
+class GroundConfig(SpeechConfig, ExportConfig, ModelConfig):
     weights: str = setting("", "The encoder's folder or the backbone's file, if it cannot be downloaded")
     encoder: str = setting("", f"With no MODEL: {DEFAULT_ENCODER} (default), siglip, a hub name or a folder")
     top: int = setting(1, "Answers for each sentence, where the method ranks them", low=1, high=100)
@@ -46,7 +47,7 @@ class GroundConfig(ExportConfig, ModelConfig):
     keep_absent: bool = setting(
         False, "Keep sentences that are probably absent in clips, subtitles and chapters", keyed=False
     )
-    duration: float = setting(0.0, "Seconds that ready features last")
+    duration: float = setting(0.0, "Seconds that ready features or a transcript last")
     feature_rate: float = setting(0.0, "Rows a second in ready features")
     entry: str = setting("", "The one video to take from a folder or an HDF5 file")
 
@@ -63,14 +64,15 @@ def run(arguments: Namespace) -> None:
 
     config, request = GroundConfig.pick(vars(arguments)), read_request(arguments.operands)
     inputs, paths = _check_request(config, request)
-    if not inputs[0].is_features:
+    if not (inputs[0].is_features or inputs[0].has_no_picture):
         threading.Thread(target=_start_decoder, args=(inputs[0].path,), daemon=True).start()
     grounder = _load(config, request.model)
     with suppress(InputError):  # a store only saves time, so an unclear luigi.cfg must not stop the answer
         grounder.store = chosen_store(arguments)
-    if not all(video.is_features for video in inputs):
+    if not all(video.is_features or video.has_no_picture for video in inputs):
         grounder.model.require_video_encoder()
-    sentences = grounder.sentences(request.text)
+    may_speak = grounder.model.uses_speech and not all(video.is_features for video in inputs)
+    sentences = grounder.sentences(request.text, spoken=may_speak)
     long_note = grounder.long_sentence_note(sentences)
     caveats = [*grounder.caveats, long_note] if long_note else grounder.caveats
     if not paths.format.holds_notes:
@@ -112,6 +114,8 @@ def _check_request(config: GroundConfig, request: "Request") -> tuple[list["Inpu
     paths = ExportPaths(config, [video.name for video in inputs], source.is_dir())
     if (config.clips or paths.format.needs_video) and any(video.is_features for video in inputs):
         raise InputError(f"{'--clips' if config.clips else '--format edl'} needs videos, not features")
+    if (config.clips or paths.format.needs_video) and any(video.has_no_picture for video in inputs):
+        raise InputError(f"{'--clips' if config.clips else '--format edl'} needs videos, not speech alone")
     check_options(config.top, config.unordered, config.chapters or bool(paths.format.shortest_chapter))
     if paths.format.check_count:
         paths.format.check_count(len(sentences))
@@ -132,9 +136,10 @@ def _start_decoder(path: Path) -> None:
 def _load(config: GroundConfig, model: Path | None) -> "Grounder":
     from grounding.grounder import Grounder
 
+    speech = {"speech": config.speech, "whisper": config.whisper}
     if model:
-        return Grounder.load(model, config.device, config.weights)
-    return Grounder.pretrained(config.encoder or DEFAULT_ENCODER, config.device, config.weights)
+        return Grounder.load(model, config.device, config.weights, **speech)
+    return Grounder.pretrained(config.encoder or DEFAULT_ENCODER, config.device, config.weights, **speech)
 
 
 def _ground(
@@ -158,6 +163,8 @@ def _ground(
     leaves_out = (config.clips or config.chapters or paths.format.one_video) and not config.keep_absent
     if leaves_out and found.without_absent().moments:
         notes.append(found.left_out_note())
+    if encoded.transcript:
+        notes += encoded.transcript.notes
     for note in filter(None, notes):
         log(f"{found.name}: {note}")
     return found

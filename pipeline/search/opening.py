@@ -22,8 +22,8 @@ from grounding.shortlist import Segment, Shortlist
 from pipeline.config import DataConfig
 from pipeline.datasets.library import Library
 from pipeline.datasets.names import walk
-from pipeline.datasets.transcripts import find_transcripts
 from pipeline.datasets.sources import list_files
+from pipeline.datasets.transcripts import find_transcripts
 from pipeline.store.artifacts import Artifact, quarantine
 from pipeline.store.catalogs import Catalog, catalog_paths
 from pipeline.store.ledger import file_stamp

@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from extractors.config import TextConfig
+from extractors.encoders.language import language_objection
 from extractors.support.errors import InputError
 from extractors.text.encoder import EncodedText, PretrainedTextEncoder, TextEncoder, WordVectorEncoder
 from extractors.text.word_vectors import GENSIM_NAMES, download_vectors, read_vectors, store_vectors
 from grounding.methods.spanchain.reference import REFERENCE_SENTENCES
+from pipeline.plans.speech import SpeechPlan
 from pipeline.plans.text import TextPlan
 from pipeline.store.artifacts import Artifact
 from pipeline.store.locks import locked
@@ -20,15 +22,23 @@ def tokenize_paragraphs(plan: TextPlan) -> None:
     text = encoder.encode(plan.sentences)
     if not any(map(text.has_known_word, plan.sentences)):
         folder = plan.context.dataset.folder
-        if plan.context.encoder:
-            raise InputError(f"{folder}: {plan.sentences[0][:200]!r}: {encoder.objection(plan.sentences[0])}")
-        raise InputError(f"{plan.config(TextConfig).glove}: has none of the words of {folder}")
+        if not plan.context.encoder:
+            raise InputError(f"{plan.config(TextConfig).glove}: has none of the words of {folder}")
+        speech = SpeechPlan(plan.context)
+        if not (speech.has_sound or speech.transcript_files):  # or speech may yet answer them
+            raise unreadable_error(plan)
     rows = list(text.rows.values())
     with plan.tokens.write() as file:
         file.update(sentences=plan.sentences, lengths=[len(row) for row in rows], tokens=np.concatenate(rows))
         file.update(vocabulary=text.vocabulary.tolist(), vectors=text.vectors, unknown=text.unknown)
         if text.unread is not None:
             file["unread"] = text.unread
+
+
+def unreadable_error(plan: TextPlan) -> InputError:
+    """The error for a data set of which the encoder can read no sentence."""
+    first = plan.sentences[0]
+    return InputError(f"{plan.context.dataset.folder}: {first[:200]!r}: {language_objection(first)}")
 
 
 def read_tokens(artifact: Artifact) -> EncodedText:

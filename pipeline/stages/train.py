@@ -13,7 +13,7 @@ from pipeline.plans.run import RunPlan
 from pipeline.stages import bundle
 from pipeline.stages.feature_io import FeatureIndex, read_features
 from pipeline.stages.ownership import NAMES_OWNER, has_its_weights, load_verified_weights, weights_path
-from pipeline.stages.text import read_tokens
+from pipeline.stages.text import read_tokens, unreadable_error
 from pipeline.store.artifacts import Output
 from pipeline.store.kinds import CHECKPOINT
 from pipeline.store.references import record_needs
@@ -55,6 +55,8 @@ def open_corpus(plan: RunPlan, text: EncodedText) -> "Corpus":
     )
     corpus = Corpus(lambda name: read_features(files[typed.get(name, name)]), text.rows, text.vectors)
     if not (plan.speech and (spoken := plan.speech.spoken)):
+        if plan.context.encoder and not any(map(text.has_known_word, text.rows)):
+            raise unreadable_error(plan.text)
         return corpus
     from extractors.speech.likeness import Speech
     from grounding.heard import Listener

@@ -32,7 +32,7 @@ IN_ORDER = 5.0  # the log odds beforehand
 
 FEWEST_SENTENCES = 100  # timed ones, in videos whose speech is about them; with fewer nothing is learned
 MOST_PARAGRAPHS = 1000  # that are learned from, since all are kept in memory
-PARAGRAPHS_IN_STEP, EPOCHS, LEARNING_RATE, PRIORS = 10, 5, 0.03, (20.0, 10.0)
+PARAGRAPHS_IN_STEP, EPOCHS, LEARNING_RATE, PRIORS = 10, 5, 0.03, (20.0, 20.0)
 CLIPS_IN_SPAN = 5  # training needs no finer times than a fifth of a typical span
 
 
