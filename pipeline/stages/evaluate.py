@@ -21,7 +21,7 @@ from grounding.scoring.metrics import ROUNDING_SECONDS, ScoreConfig, auc, calibr
 from pipeline.config import ParagraphConfig, SplitConfig
 from pipeline.datasets.spans import check_spans
 from pipeline.execution.devices import reserve_device
-from pipeline.plans.features import ImportPlan
+from pipeline.plans.features import BlankPlan, ImportPlan
 from pipeline.plans.run import RunPlan
 from pipeline.results import run_inputs
 from pipeline.results.predictions import format_predictions
@@ -282,7 +282,10 @@ def _skipping_caveats(plan: RunPlan, split: str) -> list[str]:
 
 def _overlap_caveats(plan: RunPlan, split: str, index: FeatureIndex, epoch_was_chosen: bool) -> list[str]:
     """Name the videos that two splits share. Their features are compared, so a renamed copy counts."""
-    shared_videos = partial(plan.context.dataset.shared_videos, identity=index.digests)
+    identity = index.digests
+    if isinstance(plan.features, BlankPlan):  # all blank pictures of one length are alike, so speech tells
+        identity = {**plan.features.files.items, **(plan.speech.spoken if plan.speech else {})}
+    shared_videos = partial(plan.context.dataset.shared_videos, identity=identity)
     caveats = [
         f"LEAK: {len(shared):,} {name} videos are copies of training videos."
         for name in dict.fromkeys((split, "val"))

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from extractors.features import ClipFeatures
 from grounding.batch import Batch, Example
@@ -15,9 +16,10 @@ from grounding.corpus import Corpus
 from grounding.heard import Heard
 from grounding.methods.base import Answers
 from grounding.methods.calibration import Calibration
+from grounding.methods.layers import scatter
 from grounding.methods.spanchain.chain import rows_by_step
-from grounding.methods.spanchain.decoding import decode_batch, merge_answers
-from grounding.methods.spanchain.grid import Grid
+from grounding.methods.spanchain.decoding import Decoded, decode_batch, merge_answers
+from grounding.methods.spanchain.grid import Grid, boundaries
 from grounding.methods.spanchain.readings import StyleReading, mixed_posteriors
 from grounding.methods.spanchain.speech.fitting import fit
 from grounding.methods.spanchain.speech.spans import LESSON_SHAPE, SpokenSpans, gather_clues
@@ -100,6 +102,17 @@ def _odds(heard: Heard) -> Tensor:
     return PRESENCE_SLOPE * (matches.lerp(matches.mean(), PARAGRAPH_SHARE) - RELATED)
 
 
+def _without_gaps(found: Decoded, batch: Batch) -> Decoded:
+    """Put each boundary between chapters at its median. Every rank then has the same answer."""
+    mask = batch.sentence_mask
+    coverage = scatter(found.coverage, mask)
+    so_far = coverage.cumsum(1)  # [B, K, T]: the chance that a clip is in this chapter or an earlier one
+    ends = ((so_far >= so_far[:, -1:] / 2) & batch.clip_mask[:, None]).sum(2)
+    edges = boundaries(batch).gather(1, F.pad(ends, (1, 0)))
+    spans = torch.stack([edges[:, :-1], edges[:, 1:]], 2)[mask]
+    return found._replace(seconds=spans[:, None].expand_as(found.seconds))
+
+
 def _listen(method: Listening, batch: Batch) -> Answers:
     """Answer from speech alone. Either all paragraphs are chapters, or none is."""
     heard = [each for each in batch.heard if each]
@@ -118,5 +131,7 @@ def _listen(method: Listening, batch: Batch) -> Answers:
     weights = torch.stack([in_order, 1 - in_order], 1)[order, None]
     posteriors = mixed_posteriors([reading], weights, rows)
     found = decode_batch(batch, grid, posteriors, method.config.top_k, method.config.nms_iou)
+    if heard[0].chapters:
+        found = _without_gaps(found, batch)
     presence = torch.cat([_odds(each) for each in heard]).to(in_order.device)
     return found.answers(batch.sentence_mask, presence, unordered, method.calibration)
