@@ -104,7 +104,9 @@ class OpenIndex:
         from extractors.speech.likeness import Speech
 
         speeches, notes = {}, list[str]()
-        for video, path in find_transcripts(Library(self.folder), self.paths, beside=True).items():
+        for video, path in find_transcripts(
+            Library(self.folder.name, self.folder), self.paths, beside=True
+        ).items():
             transcript = transcript_in_file(path)
             notes += transcript.notes
             if speech := Speech.of(transcript, self.read(video).duration):
