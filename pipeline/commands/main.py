@@ -12,12 +12,13 @@ from collections.abc import Sequence
 
 from extractors.support.errors import InputError
 from extractors.support.shutdown import collect_garbage_rarely
-from pipeline.commands import check, gc, ground, index, runs, score, search, serve
+from pipeline.commands import check, gc, ground, index, runs, score, search, serve, transcribe
 
 COMMANDS = {
     "ground": ground,
     "index": index,
     "search": search,
+    "transcribe": transcribe,
     "serve": serve,
     "check": check,
     "score": score,

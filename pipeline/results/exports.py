@@ -4,23 +4,20 @@ To add a format, write a function like `as_json` and list it in `FORMATS`. The c
 extensions of `--output` and their help follow from that table.
 """
 
-import html
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from extractors.speech.transcript import Cue
 from extractors.support.settings import Config, setting
-from extractors.support.times import clock
 from grounding.moments import Moment
 from pipeline.csv_files import format_table
 from pipeline.results.edit_list import as_edl, require_few_events
 from pipeline.results.grounded_video import GroundedVideo, caption, remark, source_of
+from pipeline.results.subtitle_text import srt_text, vtt_text
 from pipeline.results.tables import Cell, Spread, Table
 from pipeline.results.youtube import SHORTEST_SECONDS, as_youtube, require_enough_chapters
-
-# SubRip has no escapes. An invisible word joiner breaks up tags and codes. Players hide what is in braces.
-_SRT_MARKUP = str.maketrans({"<": "<\u2060", ">": "\u2060>", "\\": "\\\u2060", "{": "\uff5b", "}": "\uff5d"})
 
 
 def as_table(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
@@ -67,23 +64,19 @@ def as_csv(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
 
 def as_vtt(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
     (video,) = videos
-    notes = [f"NOTE {html.escape(note, quote=False)}" for note in (*caveats, *video.notes)]
-    cues = [f"{m.index + 1}\n{times}\n{html.escape(caption(m), quote=False)}" for m, times in _cues(video)]
-    return "\n\n".join(["WEBVTT", *notes, *cues]) + "\n"
+    cues = _cues(video)
+    return vtt_text(list(cues.values()), [*caveats, *video.notes], list(cues))
 
 
 def as_srt(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
     (video,) = videos
-    return "".join(
-        f"{number}\n{times.replace('.', ',')}\n{caption(moment).translate(_SRT_MARKUP)}\n\n"
-        for number, (moment, times) in enumerate(_cues(video), 1)
-    )
+    return srt_text(list(_cues(video).values()))
 
 
-def _cues(video: GroundedVideo) -> list[tuple[Moment, str]]:
-    """Return each sentence's best moment with its line of times, in order of their starts."""
+def _cues(video: GroundedVideo) -> dict[int, Cue]:
+    """Return each sentence's best moment by the sentence's number, in order of their starts."""
     best = sorted(video.best, key=lambda m: (round(m.start, 3), -m.end))
-    return [(m, f"{clock(m.start)} --> {clock(max(m.end, m.start + 0.001))}") for m in best]
+    return {m.index + 1: Cue(m.start, m.end, caption(m)) for m in best}
 
 
 class Format(NamedTuple):

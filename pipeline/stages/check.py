@@ -8,6 +8,7 @@ import numpy as np
 
 from extractors.config import DecodeConfig
 from extractors.geometry import Geometry
+from extractors.speech.finding import transcript_in_file
 from extractors.support.errors import InputError, abbreviate, reporting_errors
 from extractors.support.progress import count_noun, progress_bar
 from pipeline.config import CheckConfig, ParagraphConfig, SplitConfig
@@ -17,6 +18,7 @@ from pipeline.plans.context import Context
 from pipeline.plans.features import ExtractionPlan, FeaturePlan
 from pipeline.plans.paragraphs import Paragraphs
 from pipeline.plans.run import RunPlan
+from pipeline.plans.speech import SpeechPlan
 from pipeline.plans.text import TextPlan
 from pipeline.results.result import FEW_VIDEOS
 from pipeline.stages.decode import video_input, write_timeline
@@ -48,6 +50,8 @@ def check_dataset(settings: Mapping[str, object]) -> Findings:
     with reporting_errors(findings.report):
         shapes = _read_videos(plan.features, config.decode_all, findings)
         _check_copies(dataset, plan.features, findings)
+        if plan.speech:
+            _check_transcripts(plan.speech, findings)
     _check_spans(dataset, shapes, findings)
     if dataset.sentences:
         with reporting_errors(findings.report):
@@ -94,7 +98,25 @@ def _check_annotations(plan: RunPlan, findings: Findings) -> None:
             "If the order of the rows means nothing, give --sort-sentences"
             for row in dataset.out_of_order(scored)
         ]
+    if labels := dataset.subtitle_labels:
+        findings.notes.append(
+            f"Subtitles are taken as the labels, one sentence for each cue: {abbreviate(labels, 3)}. "
+            "If they are transcripts, add annotations.csv, or move them to transcripts/"
+        )
     findings.notes += dataset.notes
+
+
+def _check_transcripts(plan: SpeechPlan, findings: Findings) -> None:
+    """Read the transcript files. Sound is not listened to, since that is the slow part of a run."""
+    files, videos = plan.transcript_files, len(plan.sources.by_video)
+    for video, path in files.items():
+        findings.notes += [f"{video}: {note}" for note in transcript_in_file(path).notes]
+    line = f"Transcript files: {len(files):,} of {count_noun(videos, 'video')}"
+    if plan.has_sound and (others := [video for video in plan.pending(plan.wanted) if video not in files]):
+        line += (
+            f". Any speech in {len(others):,} more is still to be transcribed, which is not in the estimate"
+        )
+    findings.summary.append(line)
 
 
 def _read_videos(plan: FeaturePlan, decode_all: bool, findings: Findings) -> dict[str, Shape]:
