@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from math import inf
 from pathlib import Path
 
 import av
@@ -21,7 +22,8 @@ from extractors.video.sound import samples_between, timed_frames
 from extractors.video.tracks import open_media, open_video, picture_tracks, sound_tracks
 
 _TEXT_CODECS = ("ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt")
-_HARMLESS_DAMAGE = 2  # packets; a file that was cut from a longer one may start and end with half a packet
+_HARMLESS_PACKETS = 2  # a file that was cut from a longer one may start and end with half a packet
+_HARMLESS_SECONDS, _HARMLESS_SHARE = 1.5, 0.01  # a stated length is not exact
 
 
 def read_tracks(path: Path) -> tuple[tuple[Cue, ...], bool]:
@@ -82,10 +84,10 @@ def sound_duration(path: Path) -> float:
 
 def read_samples(path: Path, rate: int, seconds: float) -> Iterator[float | np.ndarray | str]:
     """Yield the duration, then float32 mono blocks of about `seconds`, then any note on damage."""
-    damaged: list[float] = []
+    damage = _Damage()
     with _open_sound(path) as (container, track, shifts, duration):
         yield duration
-        frames = timed_frames(container, track, shifts, 0, duration, damaged.append)
+        frames = damage.watch(timed_frames(container, track, shifts, 0, duration, damage.times.append))
         blocks, samples = [], 0
         for block in samples_between(frames, 0, duration, rate, channels=1):
             report_alive()
@@ -96,8 +98,32 @@ def read_samples(path: Path, rate: int, seconds: float) -> Iterator[float | np.n
                 blocks, samples = [], 0
         if blocks:
             yield np.concatenate(blocks)
-    if len(damaged) > _HARMLESS_DAMAGE:
-        yield f"The sound is damaged, first at {max(damaged[0], 0):.0f} s. What is said there is not used."
+        if note := damage.note(min(float((track.duration or 0) * (track.time_base or 0)), duration)):
+            yield note
+
+
+class _Damage:
+    """Notices damaged packets. FFmpeg drops some without an error, so the seconds are counted too."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []  # of the packets that gave an error
+        self._seconds, self._start, self._end = 0.0, inf, 0.0
+
+    def watch(self, frames: Iterator[tuple[float, av.AudioFrame]]) -> Iterator[tuple[float, av.AudioFrame]]:
+        for time, frame in frames:
+            seconds = frame.samples / frame.sample_rate
+            self._seconds += seconds
+            self._start, self._end = min(self._start, time), max(self._end, time + seconds)
+            yield time, frame
+
+    def note(self, stated_seconds: float) -> str:
+        """Describe the damage, if there is any. `stated_seconds` is the track's length, or 0 if unknown."""
+        expected = max(stated_seconds, self._end - self._start)
+        if (lost := expected - self._seconds) > max(_HARMLESS_SECONDS, _HARMLESS_SHARE * expected):
+            return f"The sound is damaged: about {lost:.0f} s of it cannot be read. The rest is used."
+        if len(self.times) > _HARMLESS_PACKETS:
+            return f"The sound is damaged, first at {max(self.times[0], 0):.0f} s. The rest is used."
+        return ""
 
 
 @contextmanager

@@ -148,7 +148,7 @@ def on_players_clock(cue: Cue, stretches: Sequence[Stretch]) -> list[Cue]:
     cues = []
     for number, first, end in zip(chosen, cuts, cuts[1:]):
         if end > first:
-            shift = stretches[number].start - edges[number]
+            shift = stretches[int(number)].start - edges[number]
             start, stop = (round(float(time + shift), 3) for time in (starts[number], ends[number]))
             cues.append(Cue(start, stop, " ".join(words[first:end])))
     return cues

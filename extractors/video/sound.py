@@ -98,8 +98,6 @@ def timed_frames(
             if on_damage:
                 on_damage(time)
             continue  # a player is silent for a damaged packet
-        if on_damage and packet.size and not frames and not packet.is_discard and time > start:
-            on_damage(time)  # some decoders drop a damaged packet without an error
         for frame in frames:
             time = time if frame.pts is None else frame.pts * tick + shift
             if time >= end:

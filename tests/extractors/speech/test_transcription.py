@@ -67,8 +67,9 @@ def test_what_is_not_speech_never_reaches_whisper(tmp_path, monkeypatch, kind):
 
 
 @needs_ffmpeg
-def test_damaged_sound_gives_a_note(tmp_path):
-    video = ffmpeg(tmp_path / "a.mp4", f"{plain('red', 4, 5)} -f lavfi -i anullsrc=d=4 -c:a ac3")
+@pytest.mark.parametrize("codec", ["aac", "ac3"])
+def test_damaged_sound_gives_a_note(tmp_path, codec):
+    video = ffmpeg(tmp_path / "a.mp4", f"{plain('red', 4, 5)} -f lavfi -i anullsrc=d=4 -c:a {codec}")
     with av.open(video) as container:
         packets = [(packet.pos, packet.size) for packet in container.demux(audio=0) if packet.size]
     with video.open("r+b") as file:
@@ -76,7 +77,7 @@ def test_damaged_sound_gives_a_note(tmp_path):
             file.seek(position)
             file.write(b"\xff" * size)
     assert transcript_of(video).notes == (
-        "The sound is damaged, first at 2 s. What is said there is not used.",
+        "The sound is damaged: about 2 s of it cannot be read. The rest is used.",
     )
 
 

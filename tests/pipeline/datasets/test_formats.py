@@ -136,7 +136,7 @@ def test_what_excel_does_to_a_time_is_named(tmp_path, start, number_format, caus
             "sentence is empty",
         ),
         ({"a.vtt": VTT, "a.srt": SRT}, "both about a"),
-        ({"b.vtt": VTT, "labels.json": json.dumps(OBJECTS)}, "both labels.json and subtitles"),
+        ({"b.vtt": VTT, "labels.csv": "name,age\n"}, "both labels.csv and subtitles"),
         ({"annotations.xlsx": "<html>"}, "cannot be read as an Excel workbook"),
         (
             {"annotations.csv": "video,start_frame,end_frame,sentence\na,0,30,x"},
