@@ -58,7 +58,7 @@ def as_csv(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
         shared = {"duration": round(video.duration, 3)}
         caveat_column = {"caveats": " ".join([*caveats, *video.notes])} if has_caveats else {}
         rows += [{"video": video.name, **row, **shared, **caveat_column} for row in video.rows()]
-    columns = list(max(rows, key=len))  # only some videos may have speech
+    columns = max((list(row) for row in rows), key=len)  # only some videos may have speech
     return format_table(columns, ([row.get(name, "") for name in columns] for row in rows))
 
 

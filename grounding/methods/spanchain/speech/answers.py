@@ -73,7 +73,7 @@ def answer_with_speech(method: Listening, batch: Batch, look: Callable[[Batch], 
 
 def learn_speech(corpus: Corpus, paragraphs: Sequence[Paragraph], device: torch.device) -> Tensor | None:
     """Return the shifts of STEPS and then the lessons as one vector, or None if too little is spoken."""
-    examples = []
+    examples: list[Example] = []
     for paragraph in paragraphs:
         if not paragraph.labeled or len(examples) == MOST_PARAGRAPHS:
             continue
