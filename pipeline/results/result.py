@@ -175,6 +175,8 @@ def result_notes(result: Mapping[str, Any]) -> list[str]:
         ]
         if not training["best_epoch"]:
             lines[-1] = "No epoch did better on validation than no training, so the untrained start is kept."
+            if result.get("spoken_paragraphs"):
+                lines[-1] += " That is for the picture. Anything learned about speech is kept."
     elif training:
         lines.append("Nothing was trained.")
     if "encoder" in result:
