@@ -1,5 +1,6 @@
 """Tells from its name which video a subtitle file is about."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -67,11 +68,24 @@ def transcript_file_of(video: Path) -> Path | None:
     for parent in video.parents:
         if parent.name.lower() == _VIDEOS_FOLDER:  # a data set has transcripts/ beside videos/
             folders.append(parent.parent / TRANSCRIPTS_FOLDER / video.parent.relative_to(parent))
-    beside = {path.name: path for path in video.parent.glob("*")}
-    folders += [video.parent, *(beside[name] for name in sorted(beside) if name.lower() in _SUBTITLE_FOLDERS)]
-    videos = {media_stem(name) for name in beside if name.lower().endswith(MEDIA_SUFFIXES)}
-    for folder in folders:
-        names = [path.name for path in folder.glob("*") if path.suffix.lower() in SUBTITLE_SUFFIXES]
-        if name := choose_transcripts(names, videos).get(media_stem(video.name)):
+    stem, beside = media_stem(video.name), _names_in(video.parent)
+    subfolders = sorted(name for name in beside if name.lower() in _SUBTITLE_FOLDERS)
+    videos = {media_stem(name) for name in _starting_with(stem, beside, MEDIA_SUFFIXES)}
+    for folder in [*folders, video.parent, *(video.parent / name for name in subfolders)]:
+        names = beside if folder == video.parent else _names_in(folder)
+        if name := choose_transcripts(_starting_with(stem, names, SUBTITLE_SUFFIXES), videos).get(stem):
             return folder / name
     return None
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208  # a folder may hold very many videos, and paths are slow
+    except OSError:
+        return []
+
+
+def _starting_with(stem: str, names: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:
+    return [
+        n for n in names if unicodedata.normalize("NFC", n).startswith(stem) and n.lower().endswith(suffixes)
+    ]
