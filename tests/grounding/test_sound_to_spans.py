@@ -1,8 +1,9 @@
-"""From sound to spans, with the real whisper-tiny and sentence encoder, on synthesised speech."""
+"""From sound to spans, with the default Whisper and sentence encoder, on synthesised speech."""
 
 import numpy as np
 import pytest
 
+from extractors.config import SpeechConfig
 from extractors.speech import sentence_encoder
 from extractors.speech.transcript import Cue, Transcript
 from grounding import Grounder, InputError
@@ -49,7 +50,7 @@ def mean_iou(moments):
 
 @needs_espeak
 def test_hearing_the_sound_is_about_as_good_as_reading_the_true_transcript(tmp_path):
-    require_whisper()
+    require_whisper(SpeechConfig().whisper)
     try:
         sentence_encoder.embed(sentence_encoder.ENGLISH, ["a test"])
     except InputError as error:
@@ -57,10 +58,9 @@ def test_hearing_the_sound_is_about_as_good_as_reading_the_true_transcript(tmp_p
     lines = [(start + 5 * n, text) for start, texts in STEPS.values() for n, text in enumerate(texts)]
     cues = write_sound(tmp_path / "heard.wav", DURATION, sorted(lines + CHATTER))
     written = write_vtt(tmp_path / "true.vtt", Transcript(tuple(Cue(*cue) for cue in cues)))
-    grounder = Grounder.pretrained(str(write_tiny_open_clip(tmp_path / "unused")), whisper="tiny")
+    grounder = Grounder.pretrained(str(write_tiny_open_clip(tmp_path / "unused")))
     from_text = mean_iou(grounder.ground(grounder.encode(written, DURATION), list(STEPS)))
     moments = grounder.ground(tmp_path / "heard.wav", list(STEPS))
-    print(from_text, mean_iou(moments), moments, grounder.encode(tmp_path / "heard.wav").transcript)
     assert {moment.rests_on for moment in moments} == {"speech"}
-    assert from_text > 40  # an equal split scores 30
+    assert from_text > 40  # an equal split scores 33 at most
     assert mean_iou(moments) >= from_text - 3

@@ -8,24 +8,23 @@ from functools import cache
 import numpy as np
 import pytest
 
+from extractors.feature_cache import cache_folder
 from extractors.speech.whisper_files import WhisperUnavailableError, converted_folder
 
 RATE = 22_050  # espeak-ng's
 needs_espeak = pytest.mark.skipif(not shutil.which("espeak-ng"), reason="needs the espeak-ng program")
-_converted = []
+_converted = {}
 
 
-def require_whisper():
-    """Put whisper-tiny into this test's cache. It is converted once for all tests."""
-    from extractors.feature_cache import cache_folder
-
-    if _converted:
-        (cache_folder() / "whisper").symlink_to(_converted[0].parent)
+def require_whisper(name="tiny"):
+    """Put a Whisper model into this test's cache. It is converted once for all tests."""
+    if name in _converted:
+        (cache_folder() / "whisper").symlink_to(_converted[name].parent)
         return
     try:
-        _converted.append(converted_folder("tiny"))
+        _converted[name] = converted_folder(name)
     except WhisperUnavailableError as error:
-        pytest.skip(f"needs whisper-tiny: {error}")
+        pytest.skip(f"needs whisper-{name}: {error}")
 
 
 @cache
