@@ -67,6 +67,17 @@ def save_features(recipe: object, digest: str, clips: ClipFeatures) -> None:
     save_arrays([recipe, digest], {name: np.asarray(value) for name, value in vars(clips).items()})
 
 
+def load_notes(digest: str) -> tuple[str, ...]:
+    """Return what the user should know about a video, such as that it is damaged."""
+    arrays = load_arrays(["notes", digest])
+    return tuple(arrays["notes"].tolist()) if arrays else ()
+
+
+def save_notes(digest: str, notes: tuple[str, ...]) -> None:
+    if notes:
+        save_arrays(["notes", digest], {"notes": np.array(notes)})
+
+
 def _remove_oldest() -> None:
     files = [(path.stat(), path) for path in cache_folder().glob("[0-9a-f]" * 24 + ".npz")]
     total = 0

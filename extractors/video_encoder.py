@@ -160,12 +160,12 @@ class LoadedVideoEncoder:
                 raise InputError(f"{self.encoder.backbone}: these weights give NaN features for {done.name}")
             yield done.name, clips
 
-    def encode_file(self, path: Path) -> ClipFeatures:
-        """Return one video's features, with a progress bar if that takes long."""
+    def encode_file(self, path: Path) -> tuple[ClipFeatures, tuple[str, ...]]:
+        """Return one video's features and its timeline's notes, with a progress bar if that takes long."""
         timeline = scan(path, self.encoder.decode)
         video = VideoInput(path.name, timeline, partial(stream_frames, path, timeline, self.encoder.decode))
         with progress_bar("Encode", len(self.encoder.clips(timeline)[1]), "clip", delay=2) as bar:
             ((_, clips),) = self.encode([video], bar.update)
         if isinstance(clips, InputError):
             raise clips
-        return clips
+        return clips, timeline.notes

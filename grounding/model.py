@@ -17,6 +17,7 @@ from extractors.speech.finding import SPEECH_SUFFIXES, blank_features, duration_
 from extractors.support.checksums import key_of
 from extractors.support.devices import has_int8
 from extractors.support.errors import InputError, as_input_error
+from extractors.support.progress import log
 from extractors.text.encoder import PretrainedTextEncoder, TextEncoder, WordVectorEncoder
 from extractors.video_encoder import NAMED_WEIGHTS, LoadedVideoEncoder, VideoEncoder
 from grounding.bundle import MANIFEST, PCA_FILE, VECTORS, WEIGHTS, Manifest
@@ -131,17 +132,20 @@ class Model:
         encoder, state = self.require_video_encoder(), feature_cache.file_state(path)
         recipe, digest = encoder.feature_recipe(), feature_cache.digest_of(path)
         key = self._cache_key(encoder)
-        clips = feature_cache.load_features(key, digest)
+        clips, notes = feature_cache.load_features(key, digest), feature_cache.load_notes(digest)
         # Other backbones' stored features may be from a release that misread the video.
         if not clips and store and encoder.is_picture_tower:
             with suppress(InputError, StopIteration):
                 stored = read_stored(next(store.glob(f"features/{key_of(recipe)}/{digest[:32]}*.h5")))
                 clips = stored[0] if stored else None
         if not clips:
-            clips = self.video_encoder.encode_file(path)
+            clips, notes = self.video_encoder.encode_file(path)
             if feature_cache.file_state(path) != state:
                 raise InputError(f"{path}: changed while it was read. Try again")
+            feature_cache.save_notes(digest, notes)
             feature_cache.save_features(key, digest, clips)
+        for note in notes:  # a damaged video must not look like a whole one
+            log(f"{path}: {note}")
         return EncodedVideo(str(path), clips, recipe)
 
     def _cache_key(self, encoder: VideoEncoder) -> object:

@@ -6,15 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from tests.grounding.methods.test_spanchain import ask as ask_glove
-from tests.grounding.methods.test_spanchain import listed, random_spans, trained
 
 from extractors.features import ClipFeatures
 from extractors.support.errors import InputError
 from grounding.batch import Batch
 from grounding.config import PretrainedSpanChainConfig, TrainConfig, ZeroShotConfig
 from grounding.corpus import Corpus, condensed_corpus
-from grounding.methods import ENCODER_METHODS
+from grounding.methods import find_method
 from grounding.methods.calibration import ABSENT_SHARES, CARELESS, chance_present
 from grounding.methods.spanchain.chain import Chain, Step
 from grounding.methods.spanchain.chapters import chapters
@@ -26,6 +24,8 @@ from grounding.paragraph import Paragraph
 from grounding.predict import predict
 from grounding.scoring.metrics import iou
 from grounding.training.trainer import Trainer
+from tests.grounding.methods.test_spanchain import ask as ask_glove
+from tests.grounding.methods.test_spanchain import listed, random_spans, trained
 
 WIDTH, THINGS = 64, 40
 MEANINGS = np.random.default_rng(0).standard_normal((THINGS + len(REFERENCE_SENTENCES), WIDTH), "f4")
@@ -107,6 +107,10 @@ def test_other_frame_rates(rate):
     assert ious(untrained(), [(1, 4, 12), (2, 12, 20), (3, 28, 36)], rate=rate).min() > 0.85
 
 
+def numbers(found):
+    return found.spans, found.heat, found.confidence, found.absent, found.unordered
+
+
 def test_the_scale_and_width_of_the_cosines_do_not_matter():
     """Another encoder has longer vectors, and text that lies further from the pictures."""
     clips, things = film(EVENTS), [1, 2, 30, 4]
@@ -114,7 +118,7 @@ def test_the_scale_and_width_of_the_cosines_do_not_matter():
     meanings = np.pad(unit, ((0, 0), (0, 1)), constant_values=3)
     wider = replace(clips, values=7 * np.pad(clips.values, ((0, 0), (0, 1))))
     other = ask(untrained(reference=meanings[THINGS:]), wider, things, meanings)
-    for ours, theirs in zip(ask(untrained(), clips, things), other):
+    for ours, theirs in zip(numbers(ask(untrained(), clips, things)), numbers(other)):
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
@@ -123,8 +127,8 @@ def test_answers_do_not_depend_on_the_rest_of_the_batch():
     asked = {"a": ("4", "1", "30", "3"), "b": ("7", "8"), "c": ("9",)}
     paragraphs = [Paragraph(video, texts, (None,) * len(texts)) for video, texts in asked.items()]
     method, corpus = untrained(config=ZeroShotConfig(top_k=1)), corpus_of(videos.__getitem__)
-    apart = zip(*(predict(method, corpus, [paragraph]) for paragraph in paragraphs))
-    for together, parts in zip(predict(method, corpus, paragraphs), apart):
+    apart = zip(*(numbers(predict(method, corpus, [paragraph])) for paragraph in paragraphs))
+    for together, parts in zip(numbers(predict(method, corpus, paragraphs)), apart):
         np.testing.assert_allclose(together, np.concatenate(parts), atol=2e-3)
 
 
@@ -152,7 +156,7 @@ def test_an_absent_sentence_has_low_confidence_and_moves_no_other():
 def test_a_still_picture_gives_finite_answers(clips, seconds):
     still = ClipFeatures.evenly_spaced(np.tile(MEANINGS[0], (clips, 1)), seconds)
     found = ask(untrained(), still, [0, 11, 12])
-    assert all(np.isfinite(part).all() for part in found)
+    assert all(np.isfinite(part).all() for part in numbers(found))
     assert found.spans.min() >= 0 and found.spans.max() <= seconds + 1e-6
     assert found.absent[0] < 0.5 < found.absent[1:].min()
 
@@ -191,7 +195,7 @@ def late_labels(videos, seed=0):
 
 def fitted(folder, videos, val=(), **settings):
     features, paragraphs = late_labels(videos)
-    settings = {**ENCODER_METHODS["SpanChain"].training, "epochs": 2, "batch_size": 8, **settings}
+    settings = {**find_method("SpanChain", True).training, "epochs": 2, "batch_size": 8, **settings}
     corpus, config = corpus_of(features.__getitem__), TrainConfig.pick(settings)
     val = [change(paragraph) for change, paragraph in zip(val, paragraphs)]
     trainer = Trainer(untrained(PretrainedSpanChain), corpus, paragraphs, val, config, torch.device("cpu"))

@@ -14,6 +14,7 @@ from grounding import Grounder
 from grounding.predict import Predictions
 from pipeline.results.exports import FORMATS
 from tests.extractors.encoders.models import require_encoder, write_tiny_open_clip
+from tests.extractors.video.films import ffmpeg, needs_ffmpeg
 from tests.helpers import write_video
 
 SENTENCES = ["a red picture", "a dog", "a green picture", "a blue picture"]
@@ -49,6 +50,15 @@ def answer_with(monkeypatch):
 
 def moments_of(result):
     return json.loads(result.out)["videos"][0]["moments"]
+
+
+@needs_ffmpeg
+def test_a_recording_that_is_cut_short_says_so_every_time(ground, tmp_path):
+    noise = "-f lavfi -i testsrc2=s=96x64:r=25:d=4,noise=alls=30:allf=t -pix_fmt yuv420p -g 25"
+    path = ffmpeg(tmp_path / "crashed.mp4", f"{noise} -b:v 2M -movflags frag_keyframe+empty_moov")
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * 0.55)])
+    for _ in ("encoded", "cached"):
+        assert "crashed.mp4: the recording is cut short" in ground("a dog", source=path).err
 
 
 def test_flags_stand_anywhere_and_a_folder_or_features_give_the_same_answer(ground, files):
