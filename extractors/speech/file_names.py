@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from extractors.speech.own_answers import holds_own_answers
 from extractors.video.suffixes import MEDIA_SUFFIXES
 
 SUBTITLE_SUFFIXES = (".vtt", ".srt")
@@ -73,7 +74,10 @@ def transcript_file_of(video: Path) -> Path | None:
     videos = {media_stem(name) for name in _starting_with(stem, beside, MEDIA_SUFFIXES)}
     for folder in [*folders, video.parent, *(video.parent / name for name in subfolders)]:
         names = beside if folder == video.parent else _names_in(folder)
-        if name := choose_transcripts(_starting_with(stem, names, SUBTITLE_SUFFIXES), videos).get(stem):
+        spoken = [
+            n for n in _starting_with(stem, names, SUBTITLE_SUFFIXES) if not holds_own_answers(folder / n)
+        ]
+        if name := choose_transcripts(spoken, videos).get(stem):
             return folder / name
     return None
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from extractors.speech.file_names import SUBTITLE_SUFFIXES, TRANSCRIPTS_FOLDER, choose_transcripts, media_stem
+from extractors.speech.own_answers import holds_own_answers
 from extractors.video.suffixes import AUDIO_SUFFIXES, MEDIA_SUFFIXES
 from pipeline.datasets.dataset import Dataset
 from pipeline.datasets.library import Library
@@ -45,7 +46,8 @@ def find_transcripts(library: Library, files: Mapping[str, Path | None], beside:
 
 
 def _by_subject(files: Mapping[str, Path], videos: Collection[str]) -> dict[str, Path]:
-    return {video: files[name] for video, name in choose_transcripts(files, videos).items()}
+    spoken = [name for name, path in files.items() if not holds_own_answers(path)]
+    return {video: files[name] for video, name in choose_transcripts(spoken, videos).items()}
 
 
 def _match_stems(stems: Collection[str], names: Collection[str]) -> dict[str, str]:

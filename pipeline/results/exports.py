@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from extractors.speech.own_answers import remember_answers
 from extractors.speech.transcript import Cue
 from extractors.support.settings import Config, setting
 from grounding.moments import Moment
@@ -65,12 +66,12 @@ def as_csv(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
 def as_vtt(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
     (video,) = videos
     cues = _cues(video)
-    return vtt_text(list(cues.values()), [*caveats, *video.notes], list(cues))
+    return remember_answers(vtt_text(list(cues.values()), [*caveats, *video.notes], list(cues)))
 
 
 def as_srt(videos: Sequence[GroundedVideo], caveats: Sequence[str]) -> str:
     (video,) = videos
-    return srt_text(list(_cues(video).values()))
+    return remember_answers(srt_text(list(_cues(video).values())))
 
 
 def _cues(video: GroundedVideo) -> dict[int, Cue]:

@@ -10,8 +10,11 @@ import av
 import numpy as np
 import pytest
 
+from extractors.speech.file_names import transcript_file_of
 from grounding import Grounder
 from grounding.predict import Predictions
+from pipeline.datasets.library import Library
+from pipeline.datasets.transcripts import find_transcripts
 from pipeline.results.exports import FORMATS
 from tests.extractors.encoders.models import require_encoder, write_tiny_open_clip
 from tests.extractors.video.films import ffmpeg, needs_ffmpeg
@@ -59,6 +62,19 @@ def test_a_recording_that_is_cut_short_says_so_every_time(ground, tmp_path):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * 0.55)])
     for _ in ("encoded", "cached"):
         assert "crashed.mp4: the recording is cut short" in ground("a dog", source=path).err
+
+
+@pytest.mark.parametrize("kind", ["srt", "vtt"])
+def test_answers_saved_beside_the_video_are_not_its_transcript(ground, tmp_path, kind):
+    write_video(video := tmp_path / "talks/talk.mp4", range(20), rate=2)
+    before = moments_of(ground(*SENTENCES, "--format", "json", source=video))
+    ground(*SENTENCES, "--keep-absent", "--output", video.with_suffix(f".{kind}"), source=video)
+    assert moments_of(ground(*SENTENCES, "--format", "json", source=video)) == before
+    library = Library("talks", video.parent)
+    assert find_transcripts(library, {"talk": video}, beside=True) == {}
+    (real := video.with_name("talk.en.srt")).write_text("1\n00:00:01,000 --> 00:00:02,000\nHello\n")
+    assert transcript_file_of(video) == real
+    assert find_transcripts(library, {"talk": video}, beside=True) == {"talk": real}
 
 
 def test_flags_stand_anywhere_and_a_folder_or_features_give_the_same_answer(ground, files):
