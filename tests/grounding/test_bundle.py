@@ -21,7 +21,7 @@ def bundle(footage, tmp_path):
 @pytest.fixture
 def old_runs(tmp_path):
     """Runs whose bundles have format 1, by method."""
-    shutil.unpack_archive(FIRST_FORMAT, tmp_path, filter="data")
+    shutil.unpack_archive(FIRST_FORMAT, tmp_path)
     return {run.name.partition("-")[0]: run for run in (tmp_path / "artifacts/runs/set").iterdir()}
 
 

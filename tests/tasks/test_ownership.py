@@ -133,7 +133,7 @@ def test_a_bundles_backbone_is_kept_in_the_store_and_copied_again(footage):
 class TestAStoreWithHardLinks:
     @pytest.fixture
     def settings(self):
-        shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-1.tar.xz", filter="data")
+        shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-1.tar.xz")
         return json.loads(Path("commands.json").read_text())["EvaluateVPTR"]
 
     @staticmethod

@@ -100,6 +100,17 @@ def test_without_whisper_a_run_uses_the_picture_and_the_next_tries_again(listene
     assert list(plan.speech.spoken) == ["b"] and plan.evaluation.path.parent != result["path"]
 
 
+@needs_ffmpeg
+def test_the_speech_settings_count_by_what_is_heard(listened, monkeypatch):
+    monkeypatch.setattr(
+        transcription, "transcribe", lambda _, whisper, *__: Transcript((Cue(0, 1, whisper),))
+    )
+    write({"annotations.csv": TABLE})
+    settings = {"dataset": "set", "encoder": write_tiny_open_clip(Path("tiny"))}
+    changes = ({}, {"speech": "off"}, {"whisper": "small"})
+    assert len({tasks.run("EvaluateZeroShot", **settings, **change)["path"] for change in changes}) == 3
+
+
 def test_a_folder_of_transcripts_and_sound_needs_no_videos(fail):
     write({"annotations.csv": TABLE, "transcripts/a.vtt": srt(SAID), "transcripts/b.en.srt": srt(HEARD)})
     write_sound(Path("set/c.wav"), 4)
